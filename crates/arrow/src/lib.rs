@@ -1,0 +1,1 @@
+//! Apache Iceberg schemas, values, transforms and filters on Arrow arrays.

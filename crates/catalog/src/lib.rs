@@ -1,0 +1,1 @@
+//! The Apache Iceberg catalog trait, and tables loaded through it.

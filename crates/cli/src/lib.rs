@@ -1,0 +1,1 @@
+//! The sastrugi command line for Apache Iceberg tables.

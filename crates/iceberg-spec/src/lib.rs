@@ -1,0 +1,1 @@
+//! The Apache Iceberg format as data and pure functions.

@@ -1,0 +1,1 @@
+//! Plans and reads scans of Apache Iceberg tables as Arrow batches.

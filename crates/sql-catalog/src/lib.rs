@@ -1,0 +1,1 @@
+//! An embedded Apache Iceberg catalog on SQLite.

@@ -1,0 +1,1 @@
+//! Fixtures and faulty stand-ins for Sastrugi's own tests.

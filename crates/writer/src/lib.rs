@@ -1,0 +1,1 @@
+//! Writes Arrow batches to Apache Iceberg tables.
