@@ -1,1 +1,48 @@
-//! The Apache Iceberg format as data and pure functions.
+//! The Apache Iceberg format as data and pure functions, for format versions 1, 2 and 3.
+//!
+//! Nothing here does I/O or needs a runtime: bytes go in and typed values come out, and the other way round.
+//!
+//! | Subject | Start at |
+//! |---|---|
+//! | Columns and values | [`Schema`], [`Type`], [`Value`] |
+//! | Partitioning and sorting | [`PartitionSpec`], [`Transform`], [`SortOrder`] |
+//!
+//! ```
+//! use sastrugi_spec::{Field, PartitionSpec, Schema, Type, Value};
+//!
+//! let schema = Schema::new([Field::required(1, "id", Type::Long), Field::optional(2, "day", Type::Date)])?;
+//! let spec = PartitionSpec::parse("month(day)", &schema)?;
+//! let month = spec.fields()[0].transform();
+//! let partition = month.apply(&Value::parse("2024-02-29", &Type::Date)?)?;
+//! assert_eq!(month.describe(partition.as_ref()), "2024-02");
+//! # Ok::<(), sastrugi_spec::Error>(())
+//! ```
+
+mod error;
+mod extra;
+mod format;
+mod ids;
+mod lexer;
+pub mod limits;
+mod partition;
+mod schema;
+mod suggest;
+mod value;
+
+pub use error::{Error, ErrorKind, Result};
+pub use format::{FileFormat, FormatVersion};
+pub use ids::{FieldId, SchemaId, SnapshotId, SortOrderId, SpecId};
+pub use partition::{
+    NullOrder, Partition, PartitionField, PartitionSpec, SortDirection, SortField, SortOrder, Transform,
+};
+pub use schema::{ColumnPath, Field, ListType, MapType, MappedField, NameMapping, Schema, StructType, Type};
+pub use value::Value;
+
+/// Shared among the Sastrugi crates, and no part of the public API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::extra::Extra;
+    pub use crate::partition::kernels::*;
+    pub use crate::suggest::{name_hint, nearest_name};
+    pub use crate::value::{Scalar, decimal_bytes_needed, decimal_from_bytes};
+}

@@ -1,0 +1,13 @@
+//! Limits of size and nesting. Input past one of them is refused with an error that names the limit.
+
+/// The most bytes that a table or view metadata file may hold, after decompression.
+pub const MAX_METADATA_BYTES: usize = 1 << 30;
+
+/// The most bytes that one Avro block, Puffin blob or Puffin footer may hold, after decompression.
+pub const MAX_BLOCK_BYTES: usize = 1 << 30;
+
+/// How deep structs, lists and maps may nest in a schema.
+pub const MAX_TYPE_DEPTH: usize = 32;
+
+/// How deep `AND`, `OR`, `NOT` and parentheses may nest in a filter. A chain of one operator counts as one level.
+pub const MAX_FILTER_DEPTH: usize = 128;

@@ -1,0 +1,97 @@
+//! Field ids for files that were written without any.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Field, Schema};
+use crate::internal::Extra;
+use crate::{Error, FieldId, Result};
+
+/// Gives field ids, by name, to the columns of files that have none, such as those migrated from Hive. Cheap to clone.
+///
+/// ```
+/// use sastrugi_spec::{FieldId, NameMapping};
+///
+/// let mapping: NameMapping = r#"[{"field-id": 1, "names": ["id", "record_id"]}]"#.parse()?;
+/// assert_eq!(mapping.find("record_id").and_then(|field| field.id()), Some(FieldId(1)));
+/// # Ok::<(), sastrugi_spec::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct NameMapping(Arc<[MappedField]>);
+
+/// The names that one field goes by in files, and the mapping of what is nested in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MappedField {
+    #[serde(rename = "field-id", default, skip_serializing_if = "Option::is_none")]
+    id: Option<FieldId>,
+    #[serde(default)]
+    names: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fields: Option<NameMapping>,
+    #[serde(flatten)]
+    extra: Extra,
+}
+
+impl NameMapping {
+    /// The table property that holds a table's mapping, as JSON.
+    pub const PROPERTY: &str = "schema.name-mapping.default";
+
+    /// Maps each of a schema's names to its id.
+    pub fn from_schema(schema: &Schema) -> Self {
+        Self::from_fields(schema.fields())
+    }
+
+    fn from_fields(fields: &[Field]) -> Self {
+        let mapped = fields.iter().map(|field| MappedField {
+            id: Some(field.id()),
+            names: vec![field.name().to_owned()],
+            fields: field.ty().is_nested().then(|| Self::from_fields(field.ty().children())),
+            extra: Extra::default(),
+        });
+        Self(mapped.collect())
+    }
+
+    /// The fields at this level.
+    pub fn fields(&self) -> &[MappedField] {
+        &self.0
+    }
+
+    /// The field at this level that goes by `name`.
+    pub fn find(&self, name: &str) -> Option<&MappedField> {
+        self.0.iter().find(|field| field.names.iter().any(|known| known == name))
+    }
+}
+
+impl MappedField {
+    /// The id, or `None` for a column that files have and the table does not.
+    pub fn id(&self) -> Option<FieldId> {
+        self.id
+    }
+
+    /// Every name that the field has in files.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The mapping of a struct's fields, a list's `element`, or a map's `key` and `value`.
+    pub fn nested(&self) -> Option<&NameMapping> {
+        self.fields.as_ref()
+    }
+}
+
+impl std::str::FromStr for NameMapping {
+    type Err = Error;
+
+    fn from_str(json: &str) -> Result<Self> {
+        serde_json::from_str(json).map_err(|error| Error::invalid("the name mapping is malformed").with_source(error))
+    }
+}
+
+/// The JSON form, as [`NameMapping::PROPERTY`] holds it.
+impl std::fmt::Display for NameMapping {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&serde_json::to_string(self).map_err(|_| std::fmt::Error)?)
+    }
+}
