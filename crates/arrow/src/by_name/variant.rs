@@ -1,0 +1,67 @@
+//! Variant columns in any layout, shredded or not.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, BinaryArray, StructArray};
+use arrow_schema::{DataType, Fields};
+use parquet_variant::Variant;
+use parquet_variant_compute::{VariantArray, unshred_variant};
+
+use super::misfit::{Fit, Misfit};
+use super::{first_rejected, mask, plain};
+
+/// The encoding of the variant value null, which is what a row with no value in either half stands for.
+const VARIANT_NULL: &[u8] = &[0];
+
+pub(super) fn conform(input: &StructArray, target: &Fields) -> Fit<ArrayRef> {
+    if let Some(other) =
+        input.column_names().into_iter().find(|name| !["metadata", "value", "typed_value"].contains(name))
+    {
+        return Err(Misfit::of_column(format_args!(
+            "a variant is a struct of metadata and value, but this has {other}"
+        )));
+    }
+    let mut metadata = binary_part(input, "metadata")?;
+    if let Some(row) = first_rejected(input, |row| metadata.is_valid(row)) {
+        return Err(Misfit::at(row, "the variant has no metadata"));
+    }
+    let mut value = match input.column_by_name("typed_value") {
+        Some(_) => binary_part(&unshred(input, &metadata)?, "value")?,
+        None => binary_part(input, "value")?,
+    };
+    if value.null_count() > input.null_count() {
+        value = value.iter().map(|value| value.or(Some(VARIANT_NULL))).collect();
+    }
+    for row in (0..input.len()).filter(|&row| input.is_valid(row)) {
+        Variant::try_new(metadata.value(row), value.value(row))
+            .map_err(|error| Misfit::at(row, format_args!("the variant is malformed: {error}")))?;
+    }
+    for part in [&mut metadata, &mut value] {
+        *part = BinaryArray::try_new(part.offsets().clone(), part.values().clone(), None)?;
+    }
+    Ok(Arc::new(StructArray::try_new(
+        target.clone(),
+        vec![Arc::new(metadata), Arc::new(value)],
+        input.nulls().cloned(),
+    )?))
+}
+
+fn unshred(input: &StructArray, metadata: &BinaryArray) -> Fit<StructArray> {
+    let parts = input.fields().iter().zip(input.columns()).map(|(field, part)| {
+        let part: ArrayRef = if field.name() == "metadata" { Arc::new(metadata.clone()) } else { part.clone() };
+        (Arc::new(field.as_ref().clone().with_data_type(part.data_type().clone())), part)
+    });
+    let (fields, parts): (Vec<_>, Vec<_>) = parts.unzip();
+    let shredded = StructArray::try_new(fields.into(), parts, input.nulls().cloned())?;
+    Ok(unshred_variant(&VariantArray::try_new(&shredded)?)?.into_inner())
+}
+
+/// One half of the variant, null wherever the variant is.
+fn binary_part(input: &StructArray, name: &str) -> Fit<BinaryArray> {
+    let part = input.column_by_name(name).map(plain).transpose()?;
+    let part = part
+        .filter(|part| matches!(part.data_type(), DataType::Binary | DataType::LargeBinary | DataType::BinaryView))
+        .ok_or_else(|| Misfit::of_column(format_args!("a variant needs a binary field named {name}")))?;
+    Ok(arrow_cast::cast(&mask(part, input.nulls())?, &DataType::Binary)?.as_binary().clone())
+}
