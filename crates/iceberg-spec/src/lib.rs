@@ -6,6 +6,8 @@
 //! |---|---|
 //! | Columns and values | [`Schema`], [`Type`], [`Value`] |
 //! | Partitioning and sorting | [`PartitionSpec`], [`Transform`], [`SortOrder`] |
+//! | A snapshot's files | [`manifest`] |
+//! | Deletion vectors and statistics files | [`puffin`] |
 //!
 //! ```
 //! use sastrugi_spec::{Field, PartitionSpec, Schema, Type, Value};
@@ -24,7 +26,9 @@ mod format;
 mod ids;
 mod lexer;
 pub mod limits;
+pub mod manifest;
 mod partition;
+pub mod puffin;
 mod schema;
 mod suggest;
 mod value;
