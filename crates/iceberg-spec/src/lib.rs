@@ -8,6 +8,7 @@
 //! | Partitioning and sorting | [`PartitionSpec`], [`Transform`], [`SortOrder`] |
 //! | A snapshot's files | [`manifest`] |
 //! | Deletion vectors and statistics files | [`puffin`] |
+//! | Metadata files, and changes to them | [`table`], [`view`], [`update`] |
 //!
 //! ```
 //! use sastrugi_spec::{Field, PartitionSpec, Schema, Type, Value};
@@ -31,7 +32,10 @@ mod partition;
 pub mod puffin;
 mod schema;
 mod suggest;
+pub mod table;
+pub mod update;
 mod value;
+pub mod view;
 
 pub use error::{Error, ErrorKind, Result};
 pub use format::{FileFormat, FormatVersion};

@@ -1,0 +1,4 @@
+//! Table metadata as a file.
+
+mod read;
+mod write;
