@@ -1,1 +1,45 @@
 //! Reads and writes the files of Apache Iceberg tables by location.
+//!
+//! [`Storage`] picks a store for each location, so one table can span disks, buckets and schemes. By default it
+//! serves local paths (`/p`, `p`, `file:/p`, `file:///p`) and `memory://`.
+//!
+//! A location is a literal string and not a URL: `%2F`, `#`, `?` and `+` are ordinary characters of the name.
+//!
+//! ```
+//! use sastrugi_storage::Storage;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> sastrugi_spec::Result<()> {
+//! let storage = Storage::default();
+//! storage.write("memory://lake/orders/note.txt", "drifting snow".into()).await?;
+//! assert_eq!(storage.read_range("memory://lake/orders/note.txt", 9..13).await?, "snow");
+//!
+//! // A table that was copied still records where it came from.
+//! let copy = storage.relocated("s3://old-bucket/orders", "memory://lake/orders");
+//! assert_eq!(copy.size("s3a://old-bucket/orders/note.txt").await?, 13);
+//! # Ok(())
+//! # }
+//! ```
+
+mod blocking;
+mod failure;
+mod local;
+mod location;
+mod objects;
+mod relocation;
+mod routes;
+mod storage;
+mod upload;
+
+/// The version of `object_store` that [`Storage::with_object_store_0_14`] takes.
+pub use object_store as object_store_0_14;
+pub use storage::{Durability, FileInfo, Storage};
+pub use upload::Upload;
+
+/// Shared with the other Sastrugi crates. Not covered by any stability promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::blocking::compute;
+    pub use crate::location::{absolute, join};
+    pub use crate::storage::{durability, is_local};
+}

@@ -1,0 +1,28 @@
+//! Work that must stay off the threads of the async runtime.
+
+use std::any::Any;
+
+use sastrugi_spec::{Error, ErrorKind, Result};
+use tokio::runtime::Handle;
+use tracing::Span;
+
+/// Runs `work` on a blocking thread, in the caller's tracing span, once the future is first polled.
+///
+/// A panic becomes a [`ErrorKind::CorruptFile`] error, since some third-party decoders panic on damaged input.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let span = Span::current();
+    match runtime()?.spawn_blocking(move || span.in_scope(work)).await.map_err(|error| error.try_into_panic()) {
+        Ok(result) => result,
+        Err(Ok(panic)) => Err(Error::new(ErrorKind::CorruptFile, format!("decoding failed: {}", describe(&*panic)))),
+        Err(Err(_)) => Err(Error::new(ErrorKind::Unavailable, "the async runtime is shutting down")),
+    }
+}
+
+pub(crate) fn runtime() -> Result<Handle> {
+    Handle::try_current().map_err(|_| Error::unsupported("running outside a Tokio runtime"))
+}
+
+fn describe(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("a panic with no message")
+}

@@ -1,0 +1,55 @@
+//! The errors of stores and file systems, sorted into kinds that callers act on.
+
+use std::io;
+use std::ops::Range;
+
+use sastrugi_spec::{Error, ErrorKind};
+
+pub(crate) fn from_io(error: io::Error) -> Error {
+    match io_kind(&error) {
+        ErrorKind::NotFound => no_such_file(),
+        kind => Error::new(kind, error.to_string()),
+    }
+}
+
+pub(crate) fn from_store(error: object_store::Error) -> Error {
+    use object_store::Error as Store;
+    let kind = match &error {
+        Store::NotFound { .. } => return no_such_file(),
+        Store::AlreadyExists { .. } => ErrorKind::AlreadyExists,
+        Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => ErrorKind::Unauthorized,
+        Store::InvalidPath { .. } | Store::UnknownConfigurationKey { .. } => ErrorKind::InvalidInput,
+        Store::NotSupported { .. } | Store::NotImplemented { .. } => ErrorKind::Unsupported,
+        _ => io_cause(&error).map_or(ErrorKind::Unavailable, io_kind),
+    };
+    Error::new(kind, error.to_string())
+}
+
+pub(crate) fn past_the_end(range: &Range<u64>, size: u64) -> Error {
+    let message = format!("bytes {}..{} were asked for, but the file ends at {size}", range.start, range.end);
+    Error::new(ErrorKind::CorruptFile, message)
+}
+
+pub(crate) fn too_large(size: u64, limit: u64) -> Error {
+    Error::new(ErrorKind::CorruptFile, format!("the file has {size} bytes, more than the limit of {limit}"))
+}
+
+fn no_such_file() -> Error {
+    Error::new(ErrorKind::NotFound, "no such file")
+}
+
+fn io_kind(error: &io::Error) -> ErrorKind {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ErrorKind::NotFound,
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => ErrorKind::Unauthorized,
+        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidFilename | io::ErrorKind::IsADirectory => {
+            ErrorKind::InvalidInput
+        }
+        _ => ErrorKind::Unavailable,
+    }
+}
+
+fn io_cause(error: &object_store::Error) -> Option<&io::Error> {
+    let first: &(dyn std::error::Error + 'static) = error;
+    std::iter::successors(Some(first), |cause| cause.source()).find_map(|cause| cause.downcast_ref())
+}
