@@ -11,3 +11,6 @@ pub const MAX_TYPE_DEPTH: usize = 32;
 
 /// How deep `AND`, `OR`, `NOT` and parentheses may nest in a filter. A chain of one operator counts as one level.
 pub const MAX_FILTER_DEPTH: usize = 128;
+
+/// How deep the objects and arrays of a variant that is written may nest.
+pub const MAX_VARIANT_DEPTH: usize = 128;

@@ -1,0 +1,8 @@
+//! Tests of the crate's public API.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod by_name;
+mod by_name_nested;
+mod schemas;
+mod transforms;
+mod values;
