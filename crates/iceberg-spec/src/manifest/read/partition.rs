@@ -26,7 +26,7 @@ struct Column {
 impl PartitionDecoder {
     pub(super) fn new(record: Option<&avro::Schema>, partition_type: &StructType) -> Result<Self> {
         let wanted = partition_type.fields();
-        let sources = find_sources(record.and_then(avro::Schema::fields).unwrap_or_default(), wanted)?;
+        let sources = find_sources(record.and_then(avro::Schema::fields).unwrap_or_default(), wanted);
         let compile = |record: &avro::Schema| {
             record.steps(|at, field| {
                 let Some(&(position, wanted)) = sources.get(&at) else { return Ok(None) };
@@ -41,11 +41,6 @@ impl PartitionDecoder {
     /// A tuple of nulls for [`decode`](Self::decode) to fill.
     pub(super) fn buffer(&self) -> Vec<Option<Value>> {
         vec![None; self.len]
-    }
-
-    /// Whether an entry with no partition record has lost nothing.
-    pub(super) fn reads_nothing(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step, Step::Skip(_)))
     }
 
     #[inline]
@@ -70,7 +65,8 @@ type Rule<'a> = &'a dyn Fn(usize, &Field) -> Option<usize>;
 /// Which wanted field, with its position, each stored position holds.
 ///
 /// Format 1 does not require a manifest to have the spec's field ids, so names are tried next, and then positions.
-fn find_sources<'a>(stored: &[avro::Field], wanted: &'a [Field]) -> Result<HashMap<usize, (usize, &'a Field)>> {
+/// A field that is still not found reads as null, as in any projection: Dremio leaves out trailing ones.
+fn find_sources<'a>(stored: &[avro::Field], wanted: &'a [Field]) -> HashMap<usize, (usize, &'a Field)> {
     let by_id: HashMap<_, _> = stored.iter().enumerate().filter_map(|(at, field)| Some((field.id()?, at))).collect();
     let by_name: HashMap<_, _> = stored.iter().enumerate().map(|(at, field)| (field.iceberg_name(), at)).collect();
     let rules: [Rule<'_>; 3] = [
@@ -87,13 +83,7 @@ fn find_sources<'a>(stored: &[avro::Field], wanted: &'a [Field]) -> Result<HashM
             _ => true,
         });
     }
-    // Writers may leave out a field of unknown type. Any other would read as null, and be pruned wrongly.
-    match unmatched.iter().find(|(_, field)| *field.ty() != Type::Unknown) {
-        Some((_, field)) => {
-            Err(Error::corrupt(format_args!("partition field {} ({}) is missing", field.id(), field.name())))
-        }
-        None => Ok(sources),
-    }
+    sources
 }
 
 /// The Iceberg type that an Avro type stands for.

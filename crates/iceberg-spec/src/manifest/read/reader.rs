@@ -60,10 +60,11 @@ impl<'a> ManifestReader<'a> {
     /// Opens the `bytes` of `manifest`.
     ///
     /// Partition values come in the order and the types of `partition_type`, widened if their column has been since.
-    /// A field of [`Type::Unknown`](crate::Type::Unknown) takes the type that the manifest stores it in.
+    /// A field of [`Type::Unknown`](crate::Type::Unknown) takes the type that the manifest stores it in, and one that
+    /// the manifest lacks is null.
     ///
     /// # Errors
-    /// If the file is encrypted, is not a manifest, lacks a partition field, or is cut short. A cut between two Avro
+    /// If the file is encrypted, is not a manifest, or is cut short. A cut between two Avro
     /// blocks shows as fewer entries than the manifest list counts, where it has counts.
     pub fn new(manifest: &ManifestFile, partition_type: &StructType, bytes: &'a [u8]) -> Result<Self> {
         if manifest.key_metadata.is_some() {
@@ -169,7 +170,7 @@ impl<'a> ManifestReader<'a> {
                 let mut stored = Stored::default();
                 stored.decode(record, &self.layout, &self.partition, &mut lists).map_err(in_entry)?;
                 if !stored.has_partition {
-                    require(self.partition.reads_nothing().then_some(()), file::PARTITION).map_err(in_entry)?;
+                    require(lists.partition.is_empty().then_some(()), file::PARTITION).map_err(in_entry)?;
                 }
                 let resolved = inheritance.resolve(&stored, &lists.equality_ids).map_err(in_entry)?;
                 visit(&resolved, &stored, &mut lists)?;
