@@ -1,0 +1,56 @@
+//! What a commit did.
+
+use sastrugi_spec::SnapshotId;
+
+/// What the operation that produced a [`Table`](crate::Table) did, from [`last_commit`](crate::Table::last_commit).
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CommitInfo(pub(crate) CommitFacts);
+
+/// The contents of a [`CommitInfo`], as a writer fills them in.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct CommitFacts {
+    /// See [`CommitInfo::snapshot_id`].
+    pub snapshot_id: Option<SnapshotId>,
+    /// See [`CommitInfo::rows_added`].
+    pub rows_added: u64,
+    /// See [`CommitInfo::rows_removed`].
+    pub rows_removed: u64,
+    /// See [`CommitInfo::files_added`].
+    pub files_added: u64,
+    /// See [`CommitInfo::files_removed`].
+    pub files_removed: u64,
+    /// See [`CommitInfo::attempts`].
+    pub attempts: u32,
+}
+
+impl CommitInfo {
+    /// The snapshot that the commit made, if it made one.
+    pub fn snapshot_id(&self) -> Option<SnapshotId> {
+        self.0.snapshot_id
+    }
+
+    /// The number of rows added.
+    pub fn rows_added(&self) -> u64 {
+        self.0.rows_added
+    }
+
+    /// The number of rows removed.
+    pub fn rows_removed(&self) -> u64 {
+        self.0.rows_removed
+    }
+
+    /// The number of files added.
+    pub fn files_added(&self) -> u64 {
+        self.0.files_added
+    }
+
+    /// The number of files removed.
+    pub fn files_removed(&self) -> u64 {
+        self.0.files_removed
+    }
+
+    /// How many times the commit was sent to the catalog.
+    pub fn attempts(&self) -> u32 {
+        self.0.attempts
+    }
+}
