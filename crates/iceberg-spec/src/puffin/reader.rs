@@ -134,7 +134,8 @@ impl<'a> Trailer<'a> {
         let codec = match flags {
             [0, 0, 0, 0] => BlobCodec::None,
             [COMPRESSED_FLAG, 0, 0, 0] => BlobCodec::Lz4,
-            _ => return Err(Error::unsupported(format!("a footer with the flags {flags:02x?}"))),
+            // A file cut just after the footer's first magic bytes also comes here.
+            _ => return Err(Error::corrupt(format!("its footer has the unknown flags {flags:02x?}, or is cut short"))),
         };
         let stated = i32::from_le_bytes([s0, s1, s2, s3]);
         let payload_size =

@@ -25,9 +25,14 @@ pub(super) type Known<S> = (FieldDef, fn(&Schema) -> Result<S>);
 impl<S> Record<S> {
     /// Matches each field by its id or, if it has none, by its name.
     pub(super) fn new(schema: &Schema, known: &[Known<S>]) -> Result<Self> {
+        let mut seen = Vec::new();
         let steps = schema.steps(|_, field| {
             let is_it = |def: &FieldDef| field.id().map_or(def.name == field.name(), |id| def.id == id);
             let Some((def, slot)) = known.iter().find(|(def, _)| is_it(def)) else { return Ok(None) };
+            if seen.contains(&def.id) {
+                return Err(Error::corrupt(format_args!("{def} is in the schema twice")));
+            }
+            seen.push(def.id);
             let (presence, value) = field.schema().optional()?;
             if *value.kind() == Kind::Null {
                 return Ok(None);

@@ -127,7 +127,8 @@ impl Column {
             Kind::Fixed(len) => self.bytes(field.fixed(*len)?, slot.take()),
             _ => None,
         };
-        let misfit = || format!("the {} at position {} is not a {}", self.stored.kind().name(), self.position, self.ty);
+        let misfit =
+            || format!("the {} at position {} is not of type {}", self.stored.kind().name(), self.position, self.ty);
         *slot = Some(value.ok_or_else(|| Error::corrupt(misfit()))?);
         Ok(())
     }

@@ -55,7 +55,9 @@ fn avro_type(field: &Field, position: usize) -> Result<Json> {
             "type": "fixed", "name": name, "size": decimal_bytes_needed(*precision),
             "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
-        other => return Err(Error::invalid(format_args!("partition field {:?} cannot be a {other}", field.name()))),
+        other => {
+            return Err(Error::invalid(format_args!("partition field {:?} cannot be of type {other}", field.name())));
+        }
     })
 }
 
