@@ -1,0 +1,4 @@
+//! Puffin files and deletion vectors.
+
+mod deletion_vectors;
+mod files;
