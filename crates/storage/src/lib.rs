@@ -40,6 +40,6 @@ pub use upload::Upload;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::blocking::compute;
-    pub use crate::location::{absolute, join};
+    pub use crate::location::{absolute, join, local_path};
     pub use crate::storage::{durability, is_local};
 }

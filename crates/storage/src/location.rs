@@ -85,6 +85,14 @@ pub fn absolute(location: &str) -> Result<String> {
     }
 }
 
+/// The absolute path that a location stands for, or `None` if it is not on this machine.
+pub fn local_path(location: &str) -> Result<Option<PathBuf>> {
+    match Location::parse(location) {
+        Location::Local(path) => normal_path(path).map(Some),
+        Location::Object { .. } => Ok(None),
+    }
+}
+
 /// The location of `name` inside `folder`, whether or not that ends in a slash.
 pub fn join(folder: &str, name: &str) -> String {
     match folder.trim_end_matches('/') {
