@@ -1,1 +1,16 @@
-//! Fixtures and faulty stand-ins for Sastrugi's own tests.
+//! Fixtures and faulty stand-ins for Sastrugi's own tests. Everything here panics when it cannot do its job.
+//!
+//! - [`Warehouse`]: a temporary folder with a catalog and a namespace.
+//! - [`CountingStore`] records the requests that reach storage, and [`FaultyStore`] makes chosen ones go wrong.
+//! - [`FaultyCatalog`] refuses commits, or loses them or their replies.
+//! - [`catalog_suite!`] runs the same conformance tests on any catalog.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod faulty_catalog;
+mod store;
+pub mod suite;
+mod warehouse;
+
+pub use faulty_catalog::{CommitFault, FaultyCatalog};
+pub use store::{CountingStore, Effect, Fault, FaultyStore, Request, Verb};
+pub use warehouse::Warehouse;
