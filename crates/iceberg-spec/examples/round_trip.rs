@@ -38,12 +38,14 @@ fn main() -> ExitCode {
 
 fn round_trip(file: &str, differences: &mut Differences) -> Result<(), Box<dyn Error>> {
     let bytes = std::fs::read(file)?;
-    let before = json_tree(&bytes)?;
+    let mut before = json_tree(&bytes)?;
     let written = match before.get("view-uuid") {
         Some(_) => ViewMetadata::from_bytes(&bytes)?.to_bytes()?,
         None => TableMetadata::from_bytes(&bytes)?.to_bytes()?,
     };
-    differences.compare("", &before, &json_tree(&written)?);
+    let after = json_tree(&written)?;
+    differences.settle_contradictions(&mut before);
+    differences.compare("", &before, &after);
     Ok(())
 }
 
@@ -64,6 +66,22 @@ struct Differences {
 }
 
 impl Differences {
+    /// A file that contradicts itself cannot come back the same: the schemas in `schemas` are what counts.
+    fn settle_contradictions(&mut self, table: &mut Json) {
+        let schemas = table["schemas"].as_array().cloned().unwrap_or_default();
+        if let Some(current) = schemas.iter().find(|schema| schema["schema-id"] == table["current-schema-id"])
+            && table.get("schema").is_some_and(|legacy| legacy["fields"] != current["fields"])
+        {
+            table["schema"] = current.clone();
+            self.note("deprecated copy that differed from the current schema: /schema".to_owned());
+        }
+        let highest = schemas.iter().filter_map(highest_field_id).max();
+        if table.get("last-column-id").is_some_and(|last| last.as_i64() < highest) {
+            table["last-column-id"] = highest.into();
+            self.note("raised to the highest id in use: /last-column-id".to_owned());
+        }
+    }
+
     fn compare(&mut self, path: &str, before: &Json, after: &Json) {
         match (before, after) {
             _ if before == after => {}
@@ -91,6 +109,12 @@ impl Differences {
     fn note(&mut self, difference: String) {
         *self.harmless.entry(difference).or_default() += 1;
     }
+}
+
+fn highest_field_id(ty: &Json) -> Option<i64> {
+    let own = ["id", "element-id", "key-id", "value-id"].map(|key| ty[key].as_i64());
+    let parts = ["type", "element", "key", "value"].into_iter().filter_map(|key| ty.get(key));
+    parts.chain(ty["fields"].as_array().into_iter().flatten()).map(highest_field_id).chain(own).max()?
 }
 
 fn why_harmless(path: &str, before: &Json, after: &Json) -> Option<&'static str> {
