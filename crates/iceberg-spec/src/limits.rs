@@ -14,3 +14,12 @@ pub const MAX_FILTER_DEPTH: usize = 128;
 
 /// How deep the objects and arrays of a variant that is written may nest.
 pub const MAX_VARIANT_DEPTH: usize = 128;
+
+/// The most bytes that one row of a CSV or JSON input file may hold.
+pub const MAX_INPUT_ROW_BYTES: usize = 128 << 20;
+
+/// The most columns that a CSV or JSON input file may have.
+pub const MAX_INPUT_COLUMNS: usize = 100_000;
+
+/// How deep arrays and objects may nest in JSON input that is stored as a variant.
+pub const MAX_INPUT_JSON_DEPTH: usize = 128;
