@@ -1,1 +1,86 @@
-//! Writes Arrow batches to Apache Iceberg tables.
+//! Writes Arrow batches to Apache Iceberg tables of format version 1, 2 or 3.
+//!
+//! [`Append`] is the whole job in one call. Its two halves are public for engines: a [`DataWriter`] turns batches into
+//! Parquet files, and [`AppendFiles`] commits them. All of it runs on the caller's Tokio runtime, with timers enabled.
+//!
+//! ```ignore
+//! # use std::sync::Arc;
+//! # use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+//! # use sastrugi_spec::{Field, Schema, Type};
+//! use sastrugi_writer::TableWriteExt;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let warehouse = sastrugi_testkit::Warehouse::new().await;
+//! # let table = warehouse.create("ids", Schema::new([Field::required(1, "id", Type::Long)])?).await;
+//! let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2, 3])) as ArrayRef)])?;
+//! let table = table.append([batch]).await?;
+//! assert_eq!(table.last_commit().map(|commit| commit.rows_added()), Some(3));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Commits
+//!
+//! | Outcome | The caller sees | The new files |
+//! |---|---|---|
+//! | Applied | the next `Table` | are in the table |
+//! | Refused | any error but the one below | are removed, if the storage allows it |
+//! | Unknown | `CommitStateUnknown`, naming the snapshot to look for | are kept |
+//!
+//! After a conflict or a lost reply, the table is reloaded and searched for the commit's own snapshot, so a commit
+//! lands at most once. One that lost to another writer gets a new parent and manifest list, and reuses its data files
+//! and manifests. One that was refused although nothing changed is sent again after at least 500 ms, since some catalogs
+//! space commits out. Dropping the future while a request is under way is an unknown outcome.
+//!
+//! # Table properties
+//!
+//! A value that cannot be read is an error that names the property. `NAME` is a column's full name.
+//!
+//! | Property | Default | Meaning |
+//! |---|---|---|
+//! | `write.data.path`, `write.metadata.path` | `data`, `metadata` | Folders for new files: absolute, or under the table's location |
+//! | `write.target-file-size-bytes` | 512 MiB | The encoded size at which a file ends |
+//! | `write.parquet.row-group-size-bytes` | 128 MiB | The encoded size at which a row group ends |
+//! | `write.parquet.row-group-limit` | 1,048,576 | The most rows in a row group |
+//! | `write.parquet.page-size-bytes` | 1 MiB | The size at which a page ends, before compression |
+//! | `write.parquet.page-row-limit` | 20,000 | The rows at which a page ends |
+//! | `write.parquet.dict-size-bytes` | 2 MiB | The dictionary size at which a column turns to plain encoding |
+//! | `write.parquet.compression-codec` | `zstd` | Also `gzip`, `snappy`, `lz4` (written as `LZ4_RAW`), `brotli`, `uncompressed` |
+//! | `write.parquet.compression-level` | 3 for zstd | For `zstd`, `gzip` and `brotli` |
+//! | `write.parquet.bloom-filter-enabled.column.NAME` | `false` | Writes a bloom filter for the column |
+//! | `write.parquet.bloom-filter-fpp.column.NAME` | 0.01 | Its rate of false positives |
+//! | `write.parquet.bloom-filter-ndv.column.NAME` | what fits | The most distinct values that it is sized for |
+//! | `write.parquet.bloom-filter-max-bytes` | 1 MiB | The largest filter |
+//! | `write.metadata.metrics.default` | `truncate(16)` | Metrics in manifests: `none`, `counts`, `truncate(N)` or `full` |
+//! | `write.metadata.metrics.column.NAME` | | The same, for one column |
+//! | `write.metadata.metrics.max-inferred-column-defaults` | 100 | Without a default, how many fields get metrics |
+//! | `write.manifest.compression-codec` | `gzip` | Also `zstd`, `snappy`, `uncompressed` |
+//! | `commit.manifest.target-size-bytes` | 8 MiB | The size at which a manifest ends, and up to which small ones are merged |
+//! | `commit.manifest-merge.enabled` | `true` | Whether commits merge small manifests |
+//! | `commit.manifest.min-count-to-merge` | 100 | How many may gather first |
+//! | `commit.retry.num-retries` | | If unset, 4 retries in a row while nobody commits, and any number while others do |
+//! | `commit.retry.min-wait-ms`, `max-wait-ms` | 100, 60,000 | The range of the random, doubling pause; at most 2 s after a lost race |
+//! | `commit.retry.total-timeout-ms` | 30 minutes | When retrying ends |
+//!
+//! Files are always Parquet, and rows keep their order within a partition: `write.format.default`, the table's sort
+//! order and `write.object-storage.enabled` are not applied. Fields inside lists and maps get a size and no other
+//! metrics. Variants, which are written unshredded, and geographies get counts and no bounds.
+
+mod append;
+mod append_files;
+mod commit;
+mod data;
+mod file;
+mod footprint;
+mod locations;
+mod properties;
+mod snapshot;
+mod table_ext;
+mod tasks;
+mod uncommitted;
+
+pub use append::Append;
+pub use append_files::AppendFiles;
+pub use data::DataWriter;
+pub use table_ext::TableWriteExt;

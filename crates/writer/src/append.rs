@@ -1,0 +1,134 @@
+//! Adding rows to a table.
+
+use std::fmt;
+
+use arrow_array::RecordBatch;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use sastrugi_catalog::Table;
+use sastrugi_spec::table::Operation;
+use sastrugi_spec::{Error, Result};
+use tracing::Instrument;
+
+use crate::data::{DEFAULT_MEMORY_BUDGET, DataWriter};
+use crate::snapshot::{SnapshotOptions, SnapshotProducer};
+
+/// Writes batches to a table and commits them as one snapshot. It runs when awaited, and gives the next [`Table`].
+///
+/// Batches are matched to the table by name, as [`ConformByName`](sastrugi_arrow::ConformByName) describes, and written
+/// by a [`DataWriter`]. Either every row is committed or none is; no rows make an empty snapshot. An append never
+/// conflicts: if others commit first, it is [retried](crate#commits) on top of them without writing its data again.
+///
+/// # Errors
+/// - [`InvalidInput`](sastrugi_spec::ErrorKind::InvalidInput), with the column and the row, if the input does not fit.
+/// - [`Unsupported`](sastrugi_spec::ErrorKind::Unsupported) for a table that is read-only, encrypted, or partitioned
+///   by an unknown transform.
+/// - [`RetriesExhausted`](sastrugi_spec::ErrorKind::RetriesExhausted) if the catalog kept refusing.
+/// - [`CommitStateUnknown`](sastrugi_spec::ErrorKind::CommitStateUnknown) if the rows may or may not be in the table.
+///   Only then are the files kept; after any other error the table is unchanged and they are removed.
+///
+/// ```ignore
+/// # use std::sync::Arc;
+/// # use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+/// # use sastrugi_spec::{Field, Schema, Type};
+/// use sastrugi_writer::Append;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let warehouse = sastrugi_testkit::Warehouse::new().await;
+/// # let table = warehouse.create("ids", Schema::new([Field::required(1, "id", Type::Long)])?).await;
+/// let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2])) as ArrayRef)])?;
+/// let table = Append::new(&table, [batch]).branch("audit").snapshot_property("job", "nightly").await?;
+///
+/// let snapshot = table.metadata().snapshot_by_ref("audit").ok_or("no branch")?;
+/// assert_eq!(snapshot.summary().get("job"), Some("nightly"));
+/// assert_eq!(snapshot.summary().count("total-records"), Some(2));
+/// # Ok(())
+/// # }
+/// ```
+#[must_use = "an append does nothing until it is awaited"]
+pub struct Append<'a> {
+    table: Table,
+    batches: BoxStream<'a, Result<RecordBatch>>,
+    options: SnapshotOptions,
+    memory_budget: usize,
+}
+
+impl<'a> Append<'a> {
+    /// An append of batches that are at hand.
+    ///
+    /// The iterator is advanced on the async runtime, so one that reads or computes belongs in a stream instead.
+    pub fn new(table: &Table, batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send + 'a>) -> Self {
+        Self::from_stream(table, futures::stream::iter(batches.into_iter().map(Ok::<_, Error>)))
+    }
+
+    /// An append of all that a stream yields, in bounded memory. An error in the stream ends it, and commits nothing.
+    pub fn from_stream<E>(table: &Table, batches: impl Stream<Item = Result<RecordBatch, E>> + Send + 'a) -> Self
+    where
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        let batches = batches.map_err(|error| match error.into().downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(other) => Error::invalid("the input failed").with_source(other),
+        });
+        Self {
+            table: table.clone(),
+            batches: batches.boxed(),
+            options: SnapshotOptions::default(),
+            memory_budget: DEFAULT_MEMORY_BUDGET,
+        }
+    }
+
+    /// Commits to this branch instead of `main`. If there is none, it is made from the head of `main`.
+    pub fn branch(mut self, name: impl Into<String>) -> Self {
+        self.options.branch = name.into();
+        self
+    }
+
+    /// Adds an entry to the snapshot's summary. The keys of its counts, such as `total-records`, are refused.
+    pub fn snapshot_property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.properties.insert(key.into(), value.into());
+        self
+    }
+
+    /// Sets the writer's [memory budget](DataWriter::memory_budget).
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.memory_budget = bytes;
+        self
+    }
+
+    async fn run(mut self) -> Result<Table> {
+        let mut writer = DataWriter::new(&self.table).memory_budget(self.memory_budget);
+        let snapshot = SnapshotProducer::new(&self.table, Operation::Append, self.options, writer.uncommitted())?;
+        while let Some(batch) = self.batches.next().await {
+            match batch {
+                Ok(batch) => writer.write_rows(batch).await?,
+                Err(error) => {
+                    writer.abort().await;
+                    return Err(error);
+                }
+            }
+        }
+        snapshot.adding(writer.finish_files().await?).commit().await
+    }
+}
+
+impl<'a> IntoFuture for Append<'a> {
+    type Output = Result<Table>;
+    type IntoFuture = BoxFuture<'a, Result<Table>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let (table, span) = (self.table.clone(), tracing::info_span!("append", table = %self.table));
+        self.run()
+            .map(move |outcome| outcome.map_err(|error| error.with_table("append to", table)))
+            .instrument(span)
+            .boxed()
+    }
+}
+
+impl fmt::Debug for Append<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Append").field("table", &self.table).field("options", &self.options).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+//! Dividing rows among partitions, with one `Partition` built for each group rather than for each row.
+
+use std::hash::Hash;
+
+use ahash::AHashMap;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow_schema::DataType;
+use sastrugi_arrow::{apply_transform, nested_column, value_at};
+use sastrugi_spec::{Error, Partition, PartitionSpec, Result, Schema, Transform, Type};
+
+/// A partition spec, bound to the columns of a schema.
+#[derive(Debug)]
+pub(super) struct Splitter {
+    /// `None` for a field that is always null.
+    keys: Vec<Option<Key>>,
+}
+
+#[derive(Debug)]
+struct Key {
+    positions: Vec<usize>,
+    source: Type,
+    transform: Transform,
+}
+
+impl Splitter {
+    pub(super) fn new(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
+        let keys = spec.fields().iter().map(|field| {
+            let refuse = |error: Error| Err(error.context(format_args!("partition field {}", field.name())));
+            let source = field.source_id().and_then(|id| schema.field(id).zip(schema.positions(id)));
+            match (field.transform(), source) {
+                (Transform::Void, _) => Ok(None),
+                (Transform::Unknown(name), _) => {
+                    refuse(Error::unsupported(format_args!("writing with the transform {name}")))
+                }
+                (transform, Some((column, positions))) if transform.accepts(column.ty()) => {
+                    Ok(Some(Key { positions, source: column.ty().clone(), transform: transform.clone() }))
+                }
+                (transform, _) => refuse(Error::invalid(format_args!("the schema has no column for its {transform}"))),
+            }
+        });
+        Ok(Self { keys: keys.collect::<Result<_>>()? })
+    }
+
+    /// The rows of each partition, in their order of arrival. Each batch returned can be freed without the others.
+    pub(super) fn split(&self, batches: Vec<RecordBatch>) -> Result<Vec<(Partition, RecordBatch)>> {
+        if self.keys.iter().all(Option::is_none) {
+            let partition: Partition = self.keys.iter().map(|_| None).collect();
+            return Ok(batches.into_iter().map(|batch| (partition.clone(), batch)).collect());
+        }
+        let Some(schema) = batches.first().map(RecordBatch::schema) else { return Ok(Vec::new()) };
+        let rows = arrow_select::concat::concat_batches(&schema, &batches).map_err(Error::invalid)?;
+        drop(batches);
+
+        let values = self.keys.iter().map(|key| key.as_ref().map(|key| key.values(&rows)).transpose());
+        let values: Vec<Option<(ArrayRef, Type)>> = values.collect::<Result<_>>()?;
+        let mut groups = Groups::new(rows.num_rows());
+        values.iter().flatten().try_for_each(|(array, _)| groups.divide_by(array))?;
+        let members = groups.members();
+        let partition_of = |members: &UInt32Array| -> Result<Partition> {
+            let row = members.value(0) as usize;
+            values.iter().map(|key| key.as_ref().map_or(Ok(None), |(array, ty)| value_at(array, row, ty))).collect()
+        };
+        if let [only] = members.as_slice() {
+            return Ok(vec![(partition_of(only)?, rows)]);
+        }
+
+        // One column at a time, so that the random reads stay in the cache and each source is freed early.
+        let mut pieces = vec![Vec::new(); members.len()];
+        for column in rows.into_parts().1 {
+            for (piece, members) in pieces.iter_mut().zip(&members) {
+                piece.push(arrow_select::take::take(&column, members, None).map_err(Error::invalid)?);
+            }
+        }
+        let batch = |columns| RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid);
+        members.iter().zip(pieces).map(|(members, columns)| Ok((partition_of(members)?, batch(columns)?))).collect()
+    }
+}
+
+impl Key {
+    fn values(&self, rows: &RecordBatch) -> Result<(ArrayRef, Type)> {
+        let values = apply_transform(&self.transform, &nested_column(rows, &self.positions)?, &self.source)?;
+        Ok((values, self.transform.result_type(&self.source)))
+    }
+}
+
+/// The group of each row. Groups are numbered from 0, and none is empty.
+struct Groups {
+    of_row: Vec<u32>,
+    count: usize,
+}
+
+impl Groups {
+    fn new(rows: usize) -> Self {
+        Self { of_row: vec![0; rows], count: rows.min(1) }
+    }
+
+    /// Splits each group wherever its rows differ in `values`. All NaNs are alike, and the two zeros are not.
+    fn divide_by(&mut self, values: &dyn Array) -> Result<()> {
+        let identity = |value: f64| (if value.is_nan() { f64::NAN } else { value }).to_bits();
+        match values.data_type() {
+            DataType::Null => {}
+            DataType::Boolean => self.divide(values.as_boolean().iter()),
+            DataType::Utf8 => self.divide(values.as_string::<i32>().iter()),
+            DataType::Binary => self.divide(values.as_binary::<i32>().iter()),
+            DataType::FixedSizeBinary(_) => self.divide(values.as_fixed_size_binary().iter()),
+            DataType::Decimal128(..) => self.divide(values.as_primitive::<Decimal128Type>().iter()),
+            DataType::Float32 => {
+                self.divide(values.as_primitive::<Float32Type>().iter().map(|value| Some(identity(value?.into()))));
+            }
+            DataType::Float64 => self.divide(values.as_primitive::<Float64Type>().iter().map(|it| it.map(identity))),
+            other => {
+                let integers = arrow_cast::cast(values, &DataType::Int64);
+                let integers = integers.map_err(|_| Error::unsupported(format_args!("partitioning by {other}")))?;
+                self.divide(integers.as_primitive::<Int64Type>().iter());
+            }
+        }
+        Ok(())
+    }
+
+    fn divide<K: Copy + Eq + Hash>(&mut self, values: impl Iterator<Item = K>) {
+        let mut numbers = AHashMap::new();
+        let mut previous = None;
+        for (group, value) in self.of_row.iter_mut().zip(values) {
+            let key = (*group, value);
+            *group = match previous {
+                // Sorted input repeats its key, and needs no hashing.
+                Some((previous_key, number)) if previous_key == key => number,
+                _ => {
+                    let unused = numbers.len() as u32;
+                    *numbers.entry(key).or_insert(unused)
+                }
+            };
+            previous = Some((key, *group));
+        }
+        self.count = numbers.len();
+    }
+
+    /// The rows of each group, ascending.
+    fn members(self) -> Vec<UInt32Array> {
+        let mut members = vec![Vec::new(); self.count];
+        for (row, group) in (0_u32..).zip(self.of_row) {
+            members[group as usize].push(row);
+        }
+        members.into_iter().map(UInt32Array::from).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Merging the small manifests that earlier commits left behind.
+
+use std::collections::{BTreeMap, HashMap};
+
+use sastrugi_catalog::Table;
+use sastrugi_spec::manifest::ManifestFile;
+use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::{FormatVersion, Result, Type};
+
+use super::manifests::{Family, ManifestOutput};
+use crate::properties::Properties;
+
+/// Merges only inherited manifests. The new ones stay as they were written, and wait for a later commit.
+pub(super) struct Merger {
+    /// How many small manifests a family may gather. `None` turns merging off.
+    min_count: Option<usize>,
+    /// Kept for later attempts, which reuse each merge whose inputs are all still in the table, unchanged.
+    merges: Vec<Merge>,
+}
+
+struct Merge {
+    version: FormatVersion,
+    inputs: Vec<ManifestFile>,
+    outputs: Vec<ManifestFile>,
+}
+
+impl Merger {
+    pub(super) fn new(table: Properties<'_>) -> Result<Self> {
+        let enabled = table.flag("commit.manifest-merge.enabled")?.unwrap_or(true);
+        let min_count = table.number("commit.manifest.min-count-to-merge")?.unwrap_or(100);
+        Ok(Self { min_count: enabled.then_some(min_count), merges: Vec::new() })
+    }
+
+    /// The manifests that stand for `inherited`, which come newest first, in a snapshot that also has `added`.
+    pub(super) async fn merge(
+        &mut self,
+        table: &Table,
+        output: &ManifestOutput,
+        inherited: Vec<ManifestFile>,
+        added: &[ManifestFile],
+    ) -> Result<Vec<ManifestFile>> {
+        let Some(min_count) = self.min_count else { return Ok(inherited) };
+        let version = table.metadata().format_version();
+        if !self.merges.is_empty() {
+            let present: HashMap<_, _> = inherited.iter().map(|it| (it.manifest_path(), it)).collect();
+            let is_unchanged = |input: &ManifestFile| present.get(input.manifest_path()) == Some(&input);
+            self.merges.retain(|merge| merge.version == version && merge.inputs.iter().all(is_unchanged));
+        }
+
+        let mut families = BTreeMap::<Family, Vec<&ManifestFile>>::new();
+        let merged = self.merge_of_each_input();
+        for manifest in inherited.iter().rev().filter(|manifest| !merged.contains_key(manifest.manifest_path())) {
+            // Rewriting a large manifest would cost much and save little.
+            if manifest.manifest_length() <= output.target_bytes() / 2 && manifest.key_metadata().is_none() {
+                families.entry(Family::of(manifest)).or_default().push(manifest);
+            }
+        }
+        for (family, small) in families {
+            let arriving = added.iter().filter(|manifest| Family::of(manifest) == family).count();
+            let bins = bins(&small, output.target_bytes(), min_count.saturating_sub(arriving));
+            for bin in bins.into_iter().filter(|_| can_rewrite(table.metadata(), family)).collect::<Vec<_>>() {
+                let outputs = output.write_merged(table, family, bin.clone()).await?;
+                self.merges.push(Merge { version, inputs: bin, outputs });
+            }
+        }
+        Ok(self.substitute(inherited))
+    }
+
+    fn merge_of_each_input(&self) -> HashMap<&str, usize> {
+        let merges = self.merges.iter().enumerate();
+        merges.flat_map(|(number, merge)| merge.inputs.iter().map(move |it| (it.manifest_path(), number))).collect()
+    }
+
+    /// Puts each merge's outputs where its newest input stood.
+    fn substitute(&self, inherited: Vec<ManifestFile>) -> Vec<ManifestFile> {
+        let merged = self.merge_of_each_input();
+        let mut unplaced: Vec<&[ManifestFile]> = self.merges.iter().map(|merge| merge.outputs.as_slice()).collect();
+        let mut manifests = Vec::with_capacity(inherited.len());
+        for manifest in inherited {
+            match merged.get(manifest.manifest_path()).and_then(|number| unplaced.get_mut(*number)) {
+                Some(outputs) => manifests.extend_from_slice(std::mem::take(outputs)),
+                None => manifests.push(manifest),
+            }
+        }
+        manifests
+    }
+}
+
+/// Packs manifests, oldest first, into groups of up to `target_bytes` that are worth merging.
+///
+/// The last group is still filling, and waits until it has `min_count`. Otherwise every commit would rewrite it.
+fn bins(manifests: &[&ManifestFile], target_bytes: u64, min_count: usize) -> Vec<Vec<ManifestFile>> {
+    let mut bins: Vec<Vec<&ManifestFile>> = Vec::new();
+    let mut bytes = 0_u64;
+    for manifest in manifests {
+        bytes = bytes.saturating_add(manifest.manifest_length());
+        match bins.last_mut() {
+            Some(bin) if bytes <= target_bytes => bin.push(manifest),
+            _ => {
+                bins.push(vec![manifest]);
+                bytes = manifest.manifest_length();
+            }
+        }
+    }
+    bins.pop_if(|last| last.len() < min_count);
+    // Inside a merged manifest too, the newest files come first.
+    bins.into_iter().filter(|bin| bin.len() > 1).map(|bin| bin.into_iter().rev().cloned().collect()).collect()
+}
+
+/// Partition values whose type is not known cannot be written back faithfully.
+fn can_rewrite(metadata: &TableMetadata, family: Family) -> bool {
+    let partition_type = metadata.spec(family.spec_id).map(|spec| metadata.partition_type(spec));
+    partition_type.is_some_and(|ty| ty.fields().iter().all(|field| *field.ty() != Type::Unknown))
+}
