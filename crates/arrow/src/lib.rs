@@ -48,12 +48,15 @@
 //!
 //! A dictionary or run-end encoded type counts as the type of its values.
 
+mod by_id;
 mod by_name;
+mod filter;
 mod schema;
 mod transform;
 mod values;
 
 pub use by_name::ConformByName;
+pub use filter::evaluate_filter;
 pub use schema::{StringLayout, from_arrow_schema, from_arrow_schema_for, to_arrow_field, to_arrow_schema};
 pub use transform::apply_transform;
 pub use values::{nested_column, repeat_value, value_at};
@@ -61,6 +64,7 @@ pub use values::{nested_column, repeat_value, value_at};
 /// What Sastrugi's crates share with each other. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::by_id::{ConformById, FileContext, Leaf, nanos_per_unit};
     pub use crate::schema::{field_id, to_arrow_type};
     pub use crate::values::{complete_default, values_to_array};
 }

@@ -22,6 +22,7 @@
 //! ```
 
 mod error;
+pub mod expr;
 mod extra;
 mod format;
 mod ids;
@@ -33,6 +34,7 @@ pub mod puffin;
 mod schema;
 mod suggest;
 pub mod table;
+mod task;
 pub mod update;
 mod value;
 pub mod view;
@@ -44,13 +46,17 @@ pub use partition::{
     NullOrder, Partition, PartitionField, PartitionSpec, SortDirection, SortField, SortOrder, Transform,
 };
 pub use schema::{ColumnPath, Field, ListType, MapType, MappedField, NameMapping, Schema, StructType, Type};
+pub use task::{DeleteFile, ScanTask};
 pub use value::Value;
 
 /// Shared among the Sastrugi crates, and no part of the public API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::expr::stats::ColumnStats;
     pub use crate::extra::Extra;
     pub use crate::partition::kernels::*;
     pub use crate::suggest::{name_hint, nearest_name};
+    pub use crate::task::deletes::DeleteGroup;
+    pub use crate::task::{TaskColumns, TaskParts, TaskVersion};
     pub use crate::value::{Scalar, decimal_bytes_needed, decimal_from_bytes};
 }

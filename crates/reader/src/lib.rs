@@ -1,1 +1,42 @@
-//! Plans and reads scans of Apache Iceberg tables as Arrow batches.
+//! Reads Apache Iceberg tables as Arrow batches, exactly and on every core.
+//!
+//! [`Scan`] does the whole job. Its two halves are public for those who build engines: [`Scan::plan`] turns a snapshot
+//! into [`ScanTask`](sastrugi_spec::ScanTask)s, and a [`TaskReader`], here or in another process, turns each into batches.
+//!
+//! ```
+//! use futures::TryStreamExt;
+//! use sastrugi_reader::{TableScanExt, TaskReader};
+//!
+//! # #[tokio::main] async fn main() -> sastrugi_spec::Result<()> {
+//! # let (_warehouse, table) = sastrugi_testkit::orders().await;
+//! let scan = table.scan().select(["id"]).filter("total > 100");
+//! assert_eq!(scan.clone().count().await?, 2);
+//!
+//! let reader = TaskReader::new(table.storage().clone());
+//! let mut rows = 0;
+//! let mut tasks = scan.plan().await?;
+//! while let Some(task) = tasks.try_next().await? {
+//!     rows += reader.read(task).try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await?;
+//! }
+//! assert_eq!(rows, 2);
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
+//!
+//! Parquet is always read. `avro` and `orc` add data and delete files of those formats.
+
+mod deletes;
+mod metrics;
+mod parallel;
+mod parquet;
+mod pipeline;
+mod plan;
+mod read;
+mod scan;
+
+pub use metrics::ScanMetrics;
+pub use pipeline::BatchStream;
+pub use plan::TaskStream;
+pub use read::TaskReader;
+pub use scan::{Scan, TableScanExt};

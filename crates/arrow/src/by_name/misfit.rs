@@ -51,6 +51,10 @@ impl Misfit {
         self
     }
 
+    pub(super) fn into_corruption(self) -> Error {
+        Error::corrupt(self.reason)
+    }
+
     /// Rows are numbered from 1, after the `rows_before` of earlier batches.
     pub(super) fn into_error(mut self, rows_before: u64) -> Error {
         let message = match self.index {

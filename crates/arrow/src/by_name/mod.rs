@@ -3,7 +3,7 @@
 mod containers;
 mod exact;
 mod misfit;
-mod variant;
+pub(crate) mod variant;
 mod wkb;
 
 use std::collections::{HashMap, HashSet};

@@ -15,6 +15,11 @@ use super::{first_rejected, mask, plain};
 /// The encoding of the variant value null, which is what a row with no value in either half stands for.
 const VARIANT_NULL: &[u8] = &[0];
 
+/// The same for a column of a data file, where a misfit is the file's fault.
+pub(crate) fn from_stored(stored: &StructArray, target: &Fields) -> sastrugi_spec::Result<ArrayRef> {
+    conform(stored, target).map_err(Misfit::into_corruption)
+}
+
 pub(super) fn conform(input: &StructArray, target: &Fields) -> Fit<ArrayRef> {
     if let Some(other) =
         input.column_names().into_iter().find(|name| !["metadata", "value", "typed_value"].contains(name))

@@ -1,0 +1,122 @@
+//! Filters, evaluated on batches.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType,
+    TimestampMicrosecondType, TimestampNanosecondType,
+};
+use arrow_array::{Array, ArrayAccessor, BooleanArray, RecordBatch};
+use arrow_buffer::BooleanBuffer;
+use arrow_ord::cmp;
+use arrow_schema::{DataType, TimeUnit};
+use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, Predicate};
+use sastrugi_spec::internal::Scalar;
+use sastrugi_spec::{Error, Result, Schema};
+
+use crate::{nested_column, repeat_value};
+
+/// Which rows of `batch` a filter keeps. The result has no nulls: a row for which the filter is null is not kept.
+///
+/// `batch` has the Arrow form of `schema`, in any [`StringLayout`](crate::StringLayout).
+///
+/// # Errors
+/// If the filter reads a column that `schema` lacks, or the batch is not of that schema.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use arrow_array::{ArrayRef, BooleanArray, Float64Array, RecordBatch};
+/// use sastrugi_spec::{Field, Schema, Type, expr::col};
+///
+/// let schema = Schema::new([Field::optional(1, "x", Type::Double)])?;
+/// let values = Float64Array::from(vec![Some(-0.0), Some(1.0), None]);
+/// let batch = RecordBatch::try_from_iter([("x", Arc::new(values) as ArrayRef)])?;
+/// let kept = sastrugi_arrow::evaluate_filter(&col("x").not_eq(0).bind(&schema)?, &schema, &batch)?;
+/// assert_eq!(kept, BooleanArray::from(vec![false, true, false]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn evaluate_filter(filter: &BoundExpr, schema: &Schema, batch: &RecordBatch) -> Result<BooleanArray> {
+    evaluate(filter, schema, batch).map(BooleanArray::from)
+}
+
+fn evaluate(filter: &BoundExpr, schema: &Schema, batch: &RecordBatch) -> Result<BooleanBuffer> {
+    let rows = batch.num_rows();
+    match filter {
+        BoundExpr::True => Ok(BooleanBuffer::new_set(rows)),
+        BoundExpr::False => Ok(BooleanBuffer::new_unset(rows)),
+        BoundExpr::And(parts) => parts.iter().try_fold(BooleanBuffer::new_set(rows), |kept, part| {
+            Ok(if kept.count_set_bits() == 0 { kept } else { &kept & &evaluate(part, schema, batch)? })
+        }),
+        BoundExpr::Or(parts) => parts.iter().try_fold(BooleanBuffer::new_unset(rows), |kept, part| {
+            Ok(if kept.count_set_bits() == rows { kept } else { &kept | &evaluate(part, schema, batch)? })
+        }),
+        BoundExpr::Predicate(predicate) => {
+            let positions =
+                schema.positions(predicate.field_id()).ok_or_else(|| Error::invalid("it is not in the batch"));
+            positions
+                .and_then(|positions| test(predicate, &nested_column(batch, &positions)?))
+                .map_err(|error| error.with_field(predicate.name()))
+        }
+        other => Err(Error::unsupported(format_args!("the filter {other}"))),
+    }
+}
+
+fn test(predicate: &Predicate, column: &dyn Array) -> Result<BooleanBuffer> {
+    let valid = column.logical_nulls().map_or_else(|| BooleanBuffer::new_set(column.len()), |nulls| nulls.into_inner());
+    match predicate.condition() {
+        Condition::IsNull => Ok(!&valid),
+        Condition::NotNull => Ok(valid),
+        _ if valid.count_set_bits() == 0 => Ok(valid),
+        // Arrow's kernels put -0.0 below 0.0, and order NaNs by their sign.
+        Condition::Compare(comparison, value) if !predicate.ty().is_floating() => {
+            let plain = column.as_any_dictionary_opt().map_or(column.data_type(), |column| column.values().data_type());
+            let value = arrow_array::Scalar::new(repeat_value(Some(value), plain, 1)?);
+            let kernel = match comparison {
+                Comparison::Eq => cmp::eq,
+                Comparison::NotEq => cmp::neq,
+                Comparison::Lt => cmp::lt,
+                Comparison::LtEq => cmp::lt_eq,
+                Comparison::Gt => cmp::gt,
+                Comparison::GtEq => cmp::gt_eq,
+            };
+            Ok(kernel(&column, &value).map_err(Error::invalid)?.values() & &valid)
+        }
+        condition => Ok(&test_each(condition, column)? & &valid),
+    }
+}
+
+/// The outcome at each position. It means nothing where the column is null.
+fn test_each(condition: &Condition, column: &dyn Array) -> Result<BooleanBuffer> {
+    fn each<A: ArrayAccessor>(array: A, holds: impl Fn(A::Item) -> bool) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(array.len(), |row| holds(array.value(row)))
+    }
+    let bytes = |bytes: &[u8]| condition.holds_for(Scalar::Bytes(bytes));
+    macro_rules! numbers {
+        ($arrow:ty, $scalar:ident) => {
+            each(column.as_primitive::<$arrow>(), |value| condition.holds_for(Scalar::$scalar(value.into())))
+        };
+    }
+    Ok(match column.data_type() {
+        DataType::Boolean => each(column.as_boolean(), |value| condition.holds_for(Scalar::Integer(value.into()))),
+        DataType::Int32 => numbers!(Int32Type, Integer),
+        DataType::Int64 => numbers!(Int64Type, Integer),
+        DataType::Decimal128(..) => numbers!(Decimal128Type, Integer),
+        DataType::Date32 => numbers!(Date32Type, Integer),
+        DataType::Time64(TimeUnit::Microsecond) => numbers!(Time64MicrosecondType, Integer),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => numbers!(TimestampMicrosecondType, Integer),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => numbers!(TimestampNanosecondType, Integer),
+        DataType::Float32 => numbers!(Float32Type, Float),
+        DataType::Float64 => numbers!(Float64Type, Float),
+        DataType::Utf8 => each(column.as_string::<i32>(), |text| bytes(text.as_bytes())),
+        DataType::Utf8View => each(column.as_string_view(), |text| bytes(text.as_bytes())),
+        DataType::Binary => each(column.as_binary::<i32>(), bytes),
+        DataType::BinaryView => each(column.as_binary_view(), bytes),
+        DataType::FixedSizeBinary(_) => each(column.as_fixed_size_binary(), bytes),
+        DataType::Dictionary(..) => {
+            let dictionary = column.as_any_dictionary();
+            let outcomes = test_each(condition, dictionary.values())?;
+            dictionary.normalized_keys().into_iter().map(|key| outcomes.value(key)).collect()
+        }
+        other => return Err(Error::invalid(format_args!("no Iceberg column has the Arrow type {other}"))),
+    })
+}
