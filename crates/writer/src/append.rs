@@ -28,7 +28,7 @@ use crate::snapshot::{SnapshotOptions, SnapshotProducer};
 /// - [`CommitStateUnknown`](sastrugi_spec::ErrorKind::CommitStateUnknown) if the rows may or may not be in the table.
 ///   Only then are the files kept; after any other error the table is unchanged and they are removed.
 ///
-/// ```ignore
+/// ```
 /// # use std::sync::Arc;
 /// # use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 /// # use sastrugi_spec::{Field, Schema, Type};
@@ -37,7 +37,7 @@ use crate::snapshot::{SnapshotOptions, SnapshotProducer};
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let warehouse = sastrugi_testkit::Warehouse::new().await;
-/// # let table = warehouse.create("ids", Schema::new([Field::required(1, "id", Type::Long)])?).await;
+/// # let table = warehouse.create(warehouse.request("ids", Schema::new([Field::required(1, "id", Type::Long)])?)).await;
 /// let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2])) as ArrayRef)])?;
 /// let table = Append::new(&table, [batch]).branch("audit").snapshot_property("job", "nightly").await?;
 ///

@@ -3,7 +3,7 @@
 //! [`Append`] is the whole job in one call. Its two halves are public for engines: a [`DataWriter`] turns batches into
 //! Parquet files, and [`AppendFiles`] commits them. All of it runs on the caller's Tokio runtime, with timers enabled.
 //!
-//! ```ignore
+//! ```
 //! # use std::sync::Arc;
 //! # use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 //! # use sastrugi_spec::{Field, Schema, Type};
@@ -12,7 +12,7 @@
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let warehouse = sastrugi_testkit::Warehouse::new().await;
-//! # let table = warehouse.create("ids", Schema::new([Field::required(1, "id", Type::Long)])?).await;
+//! # let table = warehouse.create(warehouse.request("ids", Schema::new([Field::required(1, "id", Type::Long)])?)).await;
 //! let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2, 3])) as ArrayRef)])?;
 //! let table = table.append([batch]).await?;
 //! assert_eq!(table.last_commit().map(|commit| commit.rows_added()), Some(3));

@@ -35,7 +35,7 @@ const MIN_MEMORY_BUDGET: usize = 1 << 20;
 ///
 /// A writer that fails or is dropped removes the files that it made.
 ///
-/// ```ignore
+/// ```
 /// # use std::sync::Arc;
 /// # use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 /// # use sastrugi_spec::{Field, Schema, Type};
@@ -44,7 +44,7 @@ const MIN_MEMORY_BUDGET: usize = 1 << 20;
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let warehouse = sastrugi_testkit::Warehouse::new().await;
-/// # let table = warehouse.create("ids", Schema::new([Field::required(1, "id", Type::Long)])?).await;
+/// # let table = warehouse.create(warehouse.request("ids", Schema::new([Field::required(1, "id", Type::Long)])?)).await;
 /// let mut writer = DataWriter::new(&table).memory_budget(64 << 20);
 /// for id in 0..3 {
 ///     writer.write(RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![id])) as ArrayRef)])?).await?;

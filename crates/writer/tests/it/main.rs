@@ -1,0 +1,11 @@
+//! Tests of the crate's public API. Files are read back with the parquet crate and the manifest reader.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod bad_input;
+mod commits;
+mod fixture;
+mod manifests;
+mod metrics;
+mod parquet_files;
+mod partitions;
+mod snapshots;
