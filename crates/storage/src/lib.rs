@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod access;
 mod blocking;
 mod failure;
 mod local;
@@ -28,13 +29,17 @@ mod location;
 mod objects;
 mod relocation;
 mod routes;
+mod signing;
 mod storage;
 mod upload;
+mod vending;
 
 /// The version of `object_store` that [`Storage::with_object_store_0_14`] takes.
 pub use object_store as object_store_0_14;
+pub use signing::{RemoteSigner, SignRequest, SignedRequest};
 pub use storage::{Durability, FileInfo, Storage};
 pub use upload::Upload;
+pub use vending::{CredentialSource, StorageCredential};
 
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.
 #[doc(hidden)]

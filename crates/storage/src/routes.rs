@@ -10,6 +10,7 @@ use object_store::path::Path;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::Durability;
+use crate::access::Access;
 use crate::location::{Location, canonical_scheme, normal_path, path_key};
 use crate::relocation::Relocation;
 
@@ -43,12 +44,18 @@ pub(crate) struct Routes {
     mounts: Vec<Mount>,
     pub(crate) relocations: Vec<Relocation>,
     pub(crate) durability: Durability,
+    pub(crate) access: Access,
 }
 
 impl Default for Routes {
     fn default() -> Self {
         let memory = Mount { scheme: "memory".to_owned(), folder: String::new(), store: Arc::new(InMemory::new()) };
-        Self { mounts: vec![memory], relocations: Vec::new(), durability: Durability::default() }
+        Self {
+            mounts: vec![memory],
+            relocations: Vec::new(),
+            durability: Durability::default(),
+            access: Access::default(),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use sastrugi_spec::{Error, ErrorKind, Result};
 
+use crate::access::Access;
 use crate::blocking::compute;
 use crate::failure::from_store;
 use crate::location::join;
@@ -193,6 +194,11 @@ impl Storage {
             Ok(FileInfo { location, size: found.size, modified_ms: found.last_modified.timestamp_millis() })
         };
         listing.map(describe).boxed()
+    }
+
+    pub(crate) fn with_access(mut self, change: impl FnOnce(&mut Access)) -> Self {
+        change(&mut Arc::make_mut(&mut self.routes).access);
+        self
     }
 
     fn object(&self, location: &str) -> Result<Object> {
