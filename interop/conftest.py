@@ -1,0 +1,71 @@
+"""The peers, as fixtures. Each starts when a test first asks for it, and serves the whole run."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+from pyiceberg.catalog import Catalog
+from pyiceberg.catalog.rest import RestCatalog
+
+from peers.duck import Duck
+from peers.reference import ReferenceServer, reference_server
+from peers.sastrugi import Driver, Sastrugi, executables
+from peers.spark import Spark, spark_session
+
+# No peer may look for credentials, or listen, beyond the loopback interface.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
+
+
+@pytest.fixture(scope="session")
+def binary() -> Path:
+    return Path(os.environ.get("SASTRUGI_BIN") or executables()["bin", "sastrugi"])
+
+
+@pytest.fixture
+def sastrugi(binary: Path, tmp_path: Path) -> Sastrugi:
+    """The command line, on a new embedded catalog. `sastrugi.on(uri)` gives it another."""
+    return Sastrugi(binary, str(tmp_path / "warehouse"))
+
+
+@pytest.fixture(scope="session")
+def driver() -> Driver:
+    return Driver()
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ReferenceServer]:
+    with reference_server(tmp_path_factory.mktemp("reference")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def spark(reference: ReferenceServer, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Spark]:
+    """Spark, with the reference server as its catalog `ref`."""
+    with spark_session(tmp_path_factory.mktemp("spark")) as session:
+        session.add_catalog("ref", {"type": "rest", "uri": reference.uri})
+        yield session
+
+
+@pytest.fixture(scope="session")
+def duck(reference: ReferenceServer) -> Iterator[Duck]:
+    """DuckDB, with the reference server as its catalog `ref`."""
+    database = Duck()
+    database.attach("ref", reference.uri)
+    yield database
+    database.connection.close()
+
+
+@pytest.fixture(scope="session")
+def pyiceberg(reference: ReferenceServer) -> Catalog:
+    """PyIceberg, on the reference server."""
+    return RestCatalog("ref", uri=reference.uri)
+
+
+@pytest.fixture
+def namespace(pyiceberg: Catalog) -> str:
+    """A new, empty namespace on the reference server."""
+    name = f"n{uuid.uuid4().hex[:12]}"
+    pyiceberg.create_namespace(name)
+    return name

@@ -1,0 +1,12 @@
+//! Rust programs (`src/bin`) and tests (`tests/peers`) that need other engines.
+//!
+//! `cargo test` runs none of them. The pytest suite starts the peers, then runs them through its `driver` fixture.
+
+/// The value of an environment variable by which the pytest suite says where a peer is.
+///
+/// # Panics
+/// If it is not set: a test whose peer is missing fails.
+#[allow(clippy::panic)]
+pub fn peer_setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run this through interop/run"))
+}
