@@ -1,0 +1,92 @@
+//! The commands, and the kinds of argument that several of them take.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use sastrugi::spec::{Type, Value};
+
+use crate::commands::{append, count, describe, ls, plan, scan};
+use crate::target::CatalogArguments;
+
+/// Read and write Apache Iceberg tables.
+#[derive(Parser)]
+#[command(
+    name = "sastrugi",
+    version,
+    after_help = "\
+Examples:
+  sastrugi append shop.orders orders.csv --create --partition-by 'month(placed_at)'
+  sastrugi scan shop.orders --columns id,total --filter 'total > 100'
+  sastrugi count ./copies/orders --relocate
+
+Results go to standard output, and all else to standard error. RUST_LOG=debug shows what is being done.
+The exit code is 0 on success, 2 for a usage error, 130 after Ctrl-C, and 1 for any other failure."
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) catalog: CatalogArguments,
+}
+
+impl Arguments {
+    /// Exits on a usage error.
+    pub(crate) fn read() -> Self {
+        // As a global option, `--set` after the command would replace those before it, so each side has its own.
+        let command = Self::command();
+        let set = command.get_arguments().find(|argument| argument.get_id() == "set").cloned();
+        let matches = command.mut_subcommands(|command| command.args(set.clone())).get_matches();
+        let mut arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let after = matches.subcommand().and_then(|(_, matches)| matches.get_many("set"));
+        arguments.catalog.set.extend(after.into_iter().flatten().cloned());
+        arguments
+    }
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Scan(scan::Arguments),
+    Count(count::Arguments),
+    Plan(plan::Arguments),
+    Append(append::Arguments),
+    Ls(ls::Arguments),
+    Describe(describe::Arguments),
+}
+
+pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// Column names, still with their quotes.
+#[derive(Clone)]
+pub(crate) struct ColumnList(pub(crate) Vec<String>);
+
+pub(crate) fn column_list(text: &str) -> Result<ColumnList, &'static str> {
+    let mut quoted = false;
+    let names = text.split(|c| {
+        quoted ^= c == '"';
+        c == ',' && !quoted
+    });
+    let names: Vec<String> = names.map(|name| name.trim().to_owned()).collect();
+    match (quoted, names.iter().any(String::is_empty)) {
+        (true, _) => Err("a quote is not closed"),
+        (_, true) => Err("a column name is empty"),
+        _ => Ok(ColumnList(names)),
+    }
+}
+
+/// Milliseconds since the epoch, from an ISO timestamp, an age, or `now`.
+pub(crate) fn time(text: &str) -> Result<i64, &'static str> {
+    const UNITS: [(&str, i64); 5] = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
+    let age = UNITS.iter().find_map(|(unit, seconds)| {
+        i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?).checked_mul(seconds * 1000)
+    });
+    match (age, Value::parse(text, &Type::Timestamptz)) {
+        _ if text.eq_ignore_ascii_case("now") => Ok(now),
+        (Some(age), _) => Ok(now.saturating_sub(age)),
+        (_, Ok(Value::Timestamptz(micros))) => Ok(micros.div_euclid(1000)),
+        _ => Err("write a timestamp such as 2024-01-31T10:00:00Z, an age such as 30m, 12h or 7d, or now"),
+    }
+}

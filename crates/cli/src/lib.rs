@@ -1,1 +1,0 @@
-//! The sastrugi command line for Apache Iceberg tables.

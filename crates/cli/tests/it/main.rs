@@ -1,0 +1,9 @@
+//! The binary, end to end.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod append;
+mod formats;
+mod process;
+mod reading;
+mod shell;
