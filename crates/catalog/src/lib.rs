@@ -30,6 +30,7 @@ mod commit_info;
 mod folder;
 mod loaded;
 mod manifest_cache;
+mod manifest_list;
 mod metadata_file;
 mod name;
 mod open;

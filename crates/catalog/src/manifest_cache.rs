@@ -6,11 +6,15 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
-use sastrugi_spec::manifest::{ManifestFile, read_manifest_list};
+use sastrugi_spec::manifest::ManifestFile;
 use sastrugi_spec::table::Snapshot;
-use sastrugi_spec::{Error, ErrorKind, Result, SnapshotId, limits};
+use sastrugi_spec::{Result, SnapshotId};
 use sastrugi_storage::Storage;
 use sastrugi_storage::internal::compute;
+
+use crate::LoadedTable;
+use crate::manifest_list::{ensure_whole, read_list};
+use crate::metadata_file::read_within_limit;
 
 const LIST_BUDGET_BYTES: u64 = 8 << 20;
 const MANIFEST_BUDGET_BYTES: u64 = 32 << 20;
@@ -27,16 +31,16 @@ impl ManifestCache {
         Self { lists: with_budget(LIST_BUDGET_BYTES), manifests: with_budget(MANIFEST_BUDGET_BYTES) }
     }
 
-    pub(crate) async fn list(&self, storage: &Storage, snapshot: &Snapshot) -> Result<Arc<[ManifestFile]>> {
+    pub(crate) async fn list(&self, table: &LoadedTable, snapshot: &Snapshot) -> Result<Arc<[ManifestFile]>> {
+        let storage = table.storage();
         let Some(location) = snapshot.manifest_list() else {
             let locations = stream::iter(snapshot.inline_manifests().to_vec());
             let inspected = locations.map(|location| self.inspect(storage, location, snapshot.id()));
             return Ok(inspected.buffered(INLINE_MANIFESTS_AT_ONCE).try_collect::<Vec<_>>().await?.into());
         };
         let read = async {
-            let (bytes, name) = (read(storage, location).await?, location.to_owned());
-            let list = compute(move || read_manifest_list(&name, &bytes)).await?;
-            ensure_not_emptied(&list, snapshot).map_err(|error| error.with_file(location))?;
+            let list = read_list(storage, location).await?;
+            ensure_whole(&list, snapshot, table).await.map_err(|error| error.with_file(location))?;
             Ok(list.into())
         };
         self.lists.get_or_insert_async(location, read).await
@@ -46,30 +50,14 @@ impl ManifestCache {
         self.lists.insert(location.to_owned(), list);
     }
 
+    /// The whole file is asked for, since real tables record wrong lengths for their manifests.
     pub(crate) async fn manifest(&self, storage: &Storage, location: &str) -> Result<Bytes> {
-        self.manifests.get_or_insert_async(location, read(storage, location)).await
+        self.manifests.get_or_insert_async(location, read_within_limit(storage, location)).await
     }
 
     async fn inspect(&self, storage: &Storage, location: String, snapshot: SnapshotId) -> Result<ManifestFile> {
         let bytes = self.manifest(storage, &location).await?;
         compute(move || ManifestFile::inspect(&location, &bytes, snapshot)).await
-    }
-}
-
-/// The whole file is asked for, since real tables record wrong lengths for their manifests.
-async fn read(storage: &Storage, location: &str) -> Result<Bytes> {
-    storage.read_limited(location, limits::MAX_METADATA_BYTES as u64).await
-}
-
-/// A list cut right after its header is valid Avro, and would read as a table with no rows.
-fn ensure_not_emptied(list: &[ManifestFile], snapshot: &Snapshot) -> Result<()> {
-    let counted = ["total-data-files", "added-data-files"].iter().find_map(|key| snapshot.summary().count(key));
-    match counted {
-        Some(files @ 1..) if list.is_empty() => {
-            let message = format!("the manifest list is empty, but its snapshot counts {files} data files");
-            Err(Error::new(ErrorKind::CorruptFile, message))
-        }
-        _ => Ok(()),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The names of metadata files, and reading them.
 
+use bytes::Bytes;
 use sastrugi_spec::{Result, limits};
 use sastrugi_storage::Storage;
 use sastrugi_storage::internal::compute;
@@ -34,6 +35,10 @@ pub async fn read_metadata_file<T: Send + 'static>(
     location: &str,
     parse: fn(&[u8]) -> Result<T>,
 ) -> Result<T> {
-    let bytes = storage.read_limited(location, limits::MAX_METADATA_BYTES as u64).await?;
+    let bytes = read_within_limit(storage, location).await?;
     compute(move || parse(&bytes)).await.map_err(|error| error.with_file(location))
+}
+
+pub(crate) async fn read_within_limit(storage: &Storage, location: &str) -> Result<Bytes> {
+    storage.read_limited(location, limits::MAX_METADATA_BYTES as u64).await
 }

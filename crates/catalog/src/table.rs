@@ -137,7 +137,7 @@ impl Table {
     /// The manifests of a snapshot, from its manifest list or, in old v1 tables, from the manifests themselves.
     pub async fn manifests(&self, snapshot: &Snapshot) -> Result<Arc<[ManifestFile]>> {
         self.metadata().ensure_not_encrypted()?;
-        self.shared.cache.list(self.storage(), snapshot).await
+        self.shared.cache.list(&self.loaded, snapshot).await
     }
 
     /// The bytes of a manifest, for a [`ManifestReader`](sastrugi_spec::manifest::ManifestReader).

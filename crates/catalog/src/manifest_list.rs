@@ -1,0 +1,52 @@
+//! Reading a manifest list, and noticing one that was cut between two Avro blocks, which is still valid Avro.
+
+use sastrugi_spec::manifest::{ManifestContent, ManifestFile, read_manifest_list};
+use sastrugi_spec::table::{Operation, Snapshot};
+use sastrugi_spec::{Error, Result};
+use sastrugi_storage::Storage;
+use sastrugi_storage::internal::compute;
+
+use crate::LoadedTable;
+use crate::metadata_file::read_within_limit;
+
+pub(crate) async fn read_list(storage: &Storage, location: &str) -> Result<Vec<ManifestFile>> {
+    let (bytes, location) = (read_within_limit(storage, location).await?, location.to_owned());
+    compute(move || read_manifest_list(&location, &bytes)).await
+}
+
+/// Some writers keep wrong totals, so a list with fewer files than its snapshot's total is refused only if it is
+/// empty, or the parent's list agrees that files are missing.
+pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, table: &LoadedTable) -> Result<()> {
+    let summary = snapshot.summary();
+    let stated = summary.count("total-data-files").or_else(|| summary.count("added-data-files"));
+    let Some((listed, stated)) = live_data_files(list).zip(stated).filter(|(listed, stated)| listed < stated) else {
+        return Ok(());
+    };
+    let problem = format!("the manifest list has {listed} data files, where its snapshot counts {stated}");
+    if list.is_empty() || count_from_parent(snapshot, table).await.is_some_and(|expected| listed < expected) {
+        return Err(Error::corrupt(format_args!("{problem}: it has been cut short")));
+    }
+    tracing::warn!(snapshot = %snapshot.id(), "{problem}");
+    Ok(())
+}
+
+/// The parent's files, with those that the snapshot says it added and without those that it removed.
+async fn count_from_parent(snapshot: &Snapshot, table: &LoadedTable) -> Option<u64> {
+    let inherited = match snapshot.parent_id() {
+        None => 0,
+        Some(parent) => {
+            let location = table.metadata().snapshot(parent)?.manifest_list()?;
+            live_data_files(&read_list(table.storage(), location).await.ok()?)?
+        }
+    };
+    let (summary, appended) = (snapshot.summary(), *snapshot.summary().operation() == Operation::Append);
+    let removed = summary.count("deleted-data-files").or(appended.then_some(0))?;
+    inherited.checked_add(summary.count("added-data-files").unwrap_or(0))?.checked_sub(removed)
+}
+
+/// `None` if a v1 list leaves out its counts.
+fn live_data_files(list: &[ManifestFile]) -> Option<u64> {
+    list.iter().filter(|manifest| manifest.content() == ManifestContent::Data).try_fold(0, |sum: u64, manifest| {
+        sum.checked_add(manifest.added_files_count()?)?.checked_add(manifest.existing_files_count()?)
+    })
+}
