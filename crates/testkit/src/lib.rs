@@ -6,11 +6,13 @@
 //! - [`catalog_suite!`] runs the same conformance tests on any catalog.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod assertions;
 mod faulty_catalog;
 mod store;
 pub mod suite;
 mod warehouse;
 
+pub use assertions::assert_error;
 pub use faulty_catalog::{CommitFault, FaultyCatalog};
 pub use store::{CountingStore, Effect, Fault, FaultyStore, Request, Verb};
 pub use warehouse::Warehouse;

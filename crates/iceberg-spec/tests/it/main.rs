@@ -4,3 +4,5 @@
 
 mod manifest;
 mod puffin;
+mod table;
+mod view;

@@ -11,8 +11,7 @@ catalog_suite!(layout_v1, {
 
 catalog_suite!(layout_v0, {
     let warehouse = Warehouse::new().await;
-    let database = rusqlite::Connection::open(warehouse.path().join("catalog.db")).unwrap();
-    database.execute_batch("ALTER TABLE iceberg_tables DROP COLUMN iceberg_type").unwrap();
+    crate::database(warehouse.path()).execute_batch("ALTER TABLE iceberg_tables DROP COLUMN iceberg_type").unwrap();
     Subject::new(warehouse.reopen().await).without(Feature::Views).keep(warehouse)
 });
 

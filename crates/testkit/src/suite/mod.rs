@@ -227,6 +227,5 @@ async fn sorted<T: Ord>(listing: Listing<T>) -> Result<Vec<T>> {
 
 #[track_caller]
 fn assert_fails<T: Debug>(result: Result<T>, kind: ErrorKind) {
-    let error = result.unwrap_err();
-    assert_eq!(error.kind(), kind, "{error}");
+    crate::assert_error(result, kind, "");
 }
