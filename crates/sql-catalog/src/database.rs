@@ -1,4 +1,4 @@
-//! All that the catalog asks of a database. Each kind of database implements [`Database`], and knows nothing of Iceberg.
+//! All that the catalog asks of a database. An implementation of [`Database`] knows nothing of Iceberg.
 
 use std::fmt::Debug;
 

@@ -46,7 +46,8 @@ impl Object {
 
     /// `object_store` has no variant for a range that starts past the end, which would pass for an outage.
     async fn explain(&self, error: object_store::Error, range: &Range<u64>) -> Error {
-        if matches!(&error, object_store::Error::Generic { source, .. } if source.to_string().to_lowercase().contains("range"))
+        if let object_store::Error::Generic { source, .. } = &error
+            && source.to_string().to_lowercase().contains("range")
             && let Ok(size) = self.size().await
             && range.end > size
         {

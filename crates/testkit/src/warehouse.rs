@@ -24,7 +24,7 @@ impl Warehouse {
         Self::with_storage(Storage::default()).await
     }
 
-    /// A warehouse whose files are reached through `storage`, such as that of a [`CountingStore`](crate::CountingStore).
+    /// A warehouse reached through `storage`, such as that of a [`CountingStore`](crate::CountingStore).
     pub async fn with_storage(storage: Storage) -> Self {
         let storage = storage.with_durability(Durability::Unsynced);
         let folder = tempfile::tempdir().unwrap();
@@ -79,7 +79,7 @@ impl Warehouse {
         Table::load(self.reopen().await, &self.name(table)).await.unwrap()
     }
 
-    /// Every file on the disk but the catalog's database, sorted. Unlike a store's listing, it shows unfinished uploads.
+    /// Every file on the disk but `catalog.db`, sorted. Unlike a store's listing, it shows unfinished uploads.
     pub fn files(&self) -> Vec<PathBuf> {
         let (mut files, mut folders) = (Vec::new(), vec![self.path().to_owned()]);
         while let Some(folder) = folders.pop() {

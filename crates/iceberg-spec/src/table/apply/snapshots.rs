@@ -108,7 +108,7 @@ impl Draft {
             && previous.saturating_sub(since) > CLOCK_SKEW_MS
         {
             return Err(Error::invalid(format_args!(
-                "snapshot {id} is dated {since}, over a minute before the table's last one ({previous}): check the clock"
+                "snapshot {id} is dated {since}, over a minute before the last one ({previous}): check the clock"
             )));
         }
         self.table.snapshot_log.push(SnapshotLogEntry::new(since, id));
