@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryArray, StructArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, StructArray, make_array};
 use arrow_schema::{DataType, Fields};
 use parquet_variant::Variant;
 use parquet_variant_compute::{VariantArray, unshred_variant};
@@ -95,7 +95,19 @@ fn members(value: &[u8]) -> Option<impl Iterator<Item = &[u8]>> {
     Some(offsets.chunks(offset_width).take(count).filter_map(move |offset| values.get(number(offset)..)))
 }
 
+/// Unshredding decodes the `value` fields at every level, so they need the same check beforehand.
+fn has_deep_residual(shredded: &dyn Array) -> bool {
+    let Some(group) = shredded.as_struct_opt() else {
+        return shredded.to_data().child_data().iter().any(|child| has_deep_residual(&make_array(child.clone())));
+    };
+    binary_part(group, "value").is_ok_and(|values| values.iter().flatten().any(nests_too_deeply))
+        || group.columns().iter().any(|child| has_deep_residual(child))
+}
+
 fn unshred(input: &StructArray, metadata: &BinaryArray) -> Fit<StructArray> {
+    if has_deep_residual(input) {
+        return Err(Misfit::of_column(format_args!("a variant nests deeper than the limit of {MAX_VARIANT_DEPTH}")));
+    }
     let parts = input.fields().iter().zip(input.columns()).map(|(field, part)| {
         let part: ArrayRef = if field.name() == "metadata" { Arc::new(metadata.clone()) } else { part.clone() };
         (Arc::new(field.as_ref().clone().with_data_type(part.data_type().clone())), part)

@@ -138,6 +138,10 @@ fn a_variant_nested_beyond_the_limit_is_refused() {
     let value: Vec<u8> = (0..LEVELS).rev().flat_map(level).chain([0]).collect();
     let halves = [("metadata", NO_KEYS), ("value", &value)];
     let halves = halves.map(|(name, bytes)| (name, shared(BinaryArray::from_iter_values([bytes]))));
-    let error = as_variant(record(halves, &[true])).unwrap_err();
-    assert!(error.to_string().contains("deeper"), "{error}");
+    let [metadata, value] = halves.clone();
+    let shredded = record([metadata, value, ("typed_value", shared(Int64Array::from(vec![None])))], &[true]);
+    for input in [record(halves, &[true]), shredded] {
+        let error = as_variant(input).unwrap_err();
+        assert!(error.to_string().contains("deeper"), "{error}");
+    }
 }
