@@ -83,6 +83,11 @@ impl Header {
         Blocks::new(self.sync, file.get(self.size..).unwrap_or_default(), self.size as u64)
     }
 
+    /// Lists the blocks of part of a file: `bytes` start with a block, at `offset` in the file.
+    pub fn blocks_at<'a>(&self, bytes: &'a [u8], offset: u64) -> Blocks<'a> {
+        Blocks::new(self.sync, bytes, offset)
+    }
+
     /// Finds the first block that starts in `window`, which may be any part of the file: the position just after
     /// the first whole sync marker.
     ///

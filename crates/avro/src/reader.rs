@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     /// # Ok::<(), sastrugi_avro::Error>(())
     /// ```
     pub fn starting_at(header: &Header, bytes: &'a [u8], offset: u64, limits: Limits) -> Self {
-        Self::of_blocks(header, Blocks::new(header.sync, bytes, offset), limits)
+        Self::of_blocks(header, header.blocks_at(bytes, offset), limits)
     }
 
     fn of_blocks(header: &Header, blocks: Blocks<'a>, limits: Limits) -> Self {
@@ -95,6 +95,11 @@ impl<'a> Records<'a> {
     /// How many records are still to come.
     pub fn remaining(&self) -> usize {
         self.remaining
+    }
+
+    /// The records that are still to come, encoded. A copy of them can be decoded after the reader has gone.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.decoder.remaining()
     }
 
     /// A decoder at the start of the next record, which the caller must read or skip to its end.

@@ -26,8 +26,12 @@
 //!
 //! Parquet is always read. `avro` and `orc` add data and delete files of those formats.
 
+#[cfg(feature = "avro")]
+mod avro;
 mod deletes;
 mod metrics;
+#[cfg(feature = "orc")]
+mod orc;
 mod parallel;
 mod parquet;
 mod pipeline;

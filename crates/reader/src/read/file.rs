@@ -66,14 +66,8 @@ impl StoredFile {
     /// Manifests sometimes record a wrong size, so if it does not, storage is asked for the true one.
     pub(crate) async fn fetch_tail(&mut self, is_end: impl Fn(&[u8]) -> bool) -> Result<bool> {
         if self.size <= SMALL_FILE {
-            match self.storage.read_limited(&self.path, SMALL_FILE * 2).await {
-                Ok(whole) => {
-                    self.count_fetched(whole.len() as u64);
-                    (self.size, self.tail) = (whole.len() as u64, whole);
-                    return Ok(is_end(&self.tail));
-                }
-                Err(error) if is_about_size(&error) => {}
-                Err(error) => return Err(error),
+            if self.fetch_if_small().await? {
+                return Ok(is_end(&self.tail));
             }
         } else {
             match self.fetch_last_bytes().await {
@@ -85,6 +79,28 @@ impl StoredFile {
         self.size = self.storage.size(&self.path).await?;
         self.fetch_last_bytes().await?;
         Ok(is_end(&self.tail))
+    }
+
+    /// Learns the true size of a file that has no footer to vouch for the recorded one.
+    #[cfg(feature = "avro")]
+    pub(crate) async fn fetch_size(&mut self) -> Result<()> {
+        if self.size > SMALL_FILE || !self.fetch_if_small().await? {
+            self.size = self.storage.size(&self.path).await?;
+        }
+        Ok(())
+    }
+
+    /// Fetches the whole file, unless it turns out to be large.
+    async fn fetch_if_small(&mut self) -> Result<bool> {
+        match self.storage.read_limited(&self.path, SMALL_FILE * 2).await {
+            Ok(whole) => {
+                self.count_fetched(whole.len() as u64);
+                (self.size, self.tail) = (whole.len() as u64, whole);
+                Ok(true)
+            }
+            Err(error) if is_about_size(&error) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     async fn fetch_last_bytes(&mut self) -> Result<()> {

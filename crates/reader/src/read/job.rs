@@ -30,7 +30,8 @@ pub(crate) struct FileJob {
     pub(crate) byte_range: Range<u64>,
     pub(crate) batch_size: usize,
     pub(crate) cpu: Cpu,
-    record_count: u64,
+    /// How many rows the manifest says that the whole file has.
+    pub(crate) record_count: u64,
     context: FileContext,
     /// A missing key column would read as null, and delete the wrong rows.
     must_store_all_columns: bool,
@@ -142,6 +143,15 @@ impl FileJob {
     /// Whether no row is left out, so that statistics are of no use.
     pub(crate) fn takes_every_row(&self) -> bool {
         !self.tests_rows(&self.filter) && self.wanted.is_none() && self.deletes.positions().is_empty()
+    }
+
+    /// Whether the rows' positions have a say in which are returned, or in their values.
+    #[cfg(feature = "avro")]
+    pub(crate) fn uses_positions(&self) -> bool {
+        let mut columns = self.projection.fields().iter().chain(self.tested.fields());
+        self.wanted.is_some()
+            || !self.deletes.positions().is_empty()
+            || columns.any(|column| matches!(column.id(), FieldId::POS | FieldId::ROW_ID))
     }
 
     /// Whether the values of rows have a say in which are returned.

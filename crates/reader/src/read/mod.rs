@@ -2,7 +2,8 @@
 
 mod file;
 mod job;
-mod plain;
+#[cfg(any(feature = "avro", feature = "orc"))]
+pub(crate) mod plain;
 mod rows;
 
 use std::ops::Range;
@@ -169,8 +170,10 @@ pub(crate) struct OpenFile {
 
 enum Opened {
     Parquet(ParquetFile),
-    #[allow(dead_code)]
-    Plain(Box<dyn plain::PlainFile>),
+    #[cfg(feature = "avro")]
+    Avro(crate::avro::AvroFile),
+    #[cfg(feature = "orc")]
+    Orc(crate::orc::OrcFile),
 }
 
 impl OpenFile {
@@ -178,7 +181,11 @@ impl OpenFile {
         let path = file.path().clone();
         let opened = match format {
             FileFormat::Parquet => ParquetFile::open(file).await.map(Opened::Parquet),
-            FileFormat::Avro | FileFormat::Orc => {
+            #[cfg(feature = "avro")]
+            FileFormat::Avro => crate::avro::AvroFile::open(file).await.map(Opened::Avro),
+            #[cfg(feature = "orc")]
+            FileFormat::Orc => crate::orc::OrcFile::open(file).await.map(Opened::Orc),
+            _ if matches!(format, FileFormat::Avro | FileFormat::Orc) => {
                 Err(Error::unsupported(format_args!("reading {format} files without the crate feature `{format}`")))
             }
             _ => Err(Error::unsupported(format_args!("reading rows from {format} files"))),
@@ -191,7 +198,10 @@ impl OpenFile {
         let (path, span) = (self.path, tracing::Span::current());
         let pieces = match self.format {
             Opened::Parquet(file) => file.pieces(job).await,
-            Opened::Plain(file) => plain::pieces(file, job),
+            #[cfg(feature = "avro")]
+            Opened::Avro(file) => file.pieces(job).await,
+            #[cfg(feature = "orc")]
+            Opened::Orc(file) => file.pieces(job).await,
         };
         let pieces = pieces.map_err(|error| error.with_file(&path))?;
         let named = pieces.map(move |piece| {
