@@ -9,7 +9,7 @@ use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::{
     CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, LoadedTable, LoadedView,
-    Namespace, RegisterRequest, TableName, UpdateNamespaceRequest,
+    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest,
 };
 
 /// Names from a catalog, in no set order. A catalog that pages fetches each page as the stream reaches it.
@@ -83,6 +83,12 @@ pub trait Catalog: Debug + Send + Sync + 'static {
     /// Loads the current version of a table. This is never older than a commit that was applied before the call.
     async fn load_table(&self, name: &TableName) -> Result<LoadedTable>;
 
+    /// Like [`load_table`](Self::load_table), but never [without history](LoadedTable::without_history). Only a
+    /// catalog that leaves snapshots out of a load needs to implement it.
+    async fn load_table_with_history(&self, name: &TableName) -> Result<LoadedTable> {
+        self.load_table(name).await
+    }
+
     /// Whether a table exists. By default, whether it loads.
     async fn table_exists(&self, name: &TableName) -> Result<bool> {
         found(self.load_table(name).await)
@@ -108,6 +114,14 @@ pub trait Catalog: Debug + Send + Sync + 'static {
     async fn purge_table(&self, _name: &TableName) -> Result<()> {
         Err(lacks("deleting the files of a dropped table"))
     }
+
+    /// Lists the files of a scan, in place of the reader, which then applies their deletes and the filter.
+    async fn plan_scan(&self, _request: ScanRequest) -> Result<PlannedScan> {
+        Err(lacks("planning scans"))
+    }
+
+    /// Takes note of a scan that was planned. It must return at once, and by default does nothing.
+    fn report_scan(&self, _report: ScanReport) {}
 
     /// Lists the views directly inside a namespace.
     fn list_views(&self, _namespace: &Namespace) -> Listing<TableName> {

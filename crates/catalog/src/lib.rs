@@ -28,20 +28,26 @@
 mod catalog;
 mod commit_info;
 mod folder;
+mod load_many;
 mod loaded;
 mod manifest_cache;
 mod manifest_list;
 mod metadata_file;
 mod name;
 mod open;
+mod planning;
+mod report;
 mod request;
 mod table;
 
 pub use catalog::{Catalog, Listing};
 pub use commit_info::CommitInfo;
+pub use load_many::LoadTables;
 pub use loaded::{LoadedTable, LoadedView};
 pub use name::{IdentifierCase, Namespace, TableName};
 pub use open::OpenTable;
+pub use planning::{PlannedFile, PlannedScan, ScanPlanning, ScanRequest};
+pub use report::ScanReport;
 pub use request::{
     CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, RegisterRequest, UpdateNamespaceRequest,
 };

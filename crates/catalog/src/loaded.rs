@@ -1,10 +1,13 @@
 //! What a catalog answers with.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::view::ViewMetadata;
 use sastrugi_storage::Storage;
+
+use crate::ScanPlanning;
 
 /// One version of a table's metadata as a catalog gives it, with the storage that reaches the table's files.
 #[derive(Debug, Clone)]
@@ -12,12 +15,22 @@ pub struct LoadedTable {
     metadata: Arc<TableMetadata>,
     metadata_location: Option<Arc<str>>,
     storage: Storage,
+    scan_planning: Option<ScanPlanning>,
+    has_history: bool,
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl LoadedTable {
     /// A table with no metadata file yet. The storage carries whatever credentials belong to this table.
     pub fn new(metadata: impl Into<Arc<TableMetadata>>, storage: Storage) -> Self {
-        Self { metadata: metadata.into(), metadata_location: None, storage }
+        Self {
+            metadata: metadata.into(),
+            metadata_location: None,
+            storage,
+            scan_planning: None,
+            has_history: true,
+            attachment: None,
+        }
     }
 
     /// Says which file holds the metadata.
@@ -25,6 +38,39 @@ impl LoadedTable {
     pub fn with_metadata_location(mut self, location: impl Into<String>) -> Self {
         self.metadata_location = Some(location.into().into());
         self
+    }
+
+    /// Says who must plan the table's scans.
+    #[must_use]
+    pub fn with_scan_planning(self, planning: impl Into<Option<ScanPlanning>>) -> Self {
+        Self { scan_planning: planning.into(), ..self }
+    }
+
+    /// Says that the metadata may hold only the snapshots that branches and tags point at.
+    #[must_use]
+    pub fn without_history(self) -> Self {
+        Self { has_history: false, ..self }
+    }
+
+    /// Attaches the catalog's own state for this table, which comes back to it with each commit and scan.
+    #[must_use]
+    pub fn with_attachment(self, attachment: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { attachment: Some(attachment), ..self }
+    }
+
+    /// The attachment, if there is one of this type.
+    pub fn attachment<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.attachment.clone()?.downcast().ok()
+    }
+
+    /// Who must plan the table's scans, or `None` if each scan may choose.
+    pub fn scan_planning(&self) -> Option<ScanPlanning> {
+        self.scan_planning
+    }
+
+    /// Whether the metadata holds every snapshot of the table.
+    pub fn has_history(&self) -> bool {
+        self.has_history
     }
 
     /// The metadata.

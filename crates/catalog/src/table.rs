@@ -110,19 +110,31 @@ impl Table {
         self.loaded.storage()
     }
 
+    /// This version as its catalog gave it.
+    pub fn loaded(&self) -> &LoadedTable {
+        &self.loaded
+    }
+
+    /// Whether the metadata holds every snapshot. A catalog can be set to load only those that branches and tags
+    /// point at, so whatever decides which files are in use must [refresh](Self::refresh) such a table first.
+    pub fn has_history(&self) -> bool {
+        self.loaded.has_history()
+    }
+
     /// What the operation that returned this version did. `None` for a version that was loaded or refreshed.
     pub fn last_commit(&self) -> Option<&CommitInfo> {
         self.last_commit.as_deref()
     }
 
-    /// Loads the current version, from where this one came. A table opened from a metadata file stays as it is.
+    /// Loads the current version with all its snapshots, from where this one came. A table opened from a metadata
+    /// file stays as it is.
     ///
     /// # Errors
     /// [`ErrorKind::NotFound`] if the table was dropped, even if another has taken its name.
     #[instrument(level = "debug", skip_all, fields(table = %self))]
     pub async fn refresh(&self) -> Result<Self> {
         let loaded = match &self.shared.origin {
-            Origin::Catalog { catalog, name } => catalog.load_table(name).await?,
+            Origin::Catalog { catalog, name } => catalog.load_table_with_history(name).await?,
             Origin::Files(source) => source.load().await?,
         };
         if let (Some(ours), Some(theirs)) = (self.metadata().uuid(), loaded.metadata().uuid())

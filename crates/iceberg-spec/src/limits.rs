@@ -3,6 +3,9 @@
 /// The most bytes that a table or view metadata file may hold, after decompression.
 pub const MAX_METADATA_BYTES: usize = 1 << 30;
 
+/// The most bytes that one reply of a REST catalog may hold, after decompression, unless its settings allow more.
+pub const MAX_CATALOG_REPLY_BYTES: usize = 256 << 20;
+
 /// The most bytes that one Avro block, Puffin blob or Puffin footer may hold, after decompression.
 pub const MAX_BLOCK_BYTES: usize = 1 << 30;
 

@@ -8,7 +8,8 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use sastrugi_catalog::{
     Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, Listing,
-    LoadedTable, LoadedView, Namespace, RegisterRequest, TableName, UpdateNamespaceRequest,
+    LoadedTable, LoadedView, Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName,
+    UpdateNamespaceRequest,
 };
 use sastrugi_spec::{Error, ErrorKind, Result};
 
@@ -196,6 +197,14 @@ impl Catalog for FaultyCatalog {
 
     async fn purge_table(&self, name: &TableName) -> Result<()> {
         self.inner.purge_table(name).await
+    }
+
+    async fn plan_scan(&self, request: ScanRequest) -> Result<PlannedScan> {
+        self.inner.plan_scan(request).await
+    }
+
+    fn report_scan(&self, report: ScanReport) {
+        self.inner.report_scan(report);
     }
 
     fn list_views(&self, namespace: &Namespace) -> Listing<TableName> {

@@ -92,6 +92,12 @@ impl DataFileBuilder {
         self
     }
 
+    /// Sets the `_row_id` of the first row, for a file that is in a table already.
+    pub fn first_row_id(mut self, id: i64) -> Self {
+        self.file.first_row_id = Some(id);
+        self
+    }
+
     /// Sets the one data file that all these position deletes are for.
     pub fn referenced_data_file(mut self, path: impl Into<String>) -> Self {
         self.file.referenced_data_file = Some(path.into());
