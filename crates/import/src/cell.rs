@@ -25,7 +25,7 @@ pub(crate) type Entry<'a> = (Cow<'a, str>, Cell<'a>);
 
 impl<'a> Cell<'a> {
     pub(crate) fn from_json(text: &'a str) -> Result<Self> {
-        Self::from_raw(serde_json::from_str(text).map_err(not_json)?)
+        Self::from_raw(serde_json::from_str(text).map_err(|error| not_json(&error, text))?)
     }
 
     fn from_raw(raw: &'a RawValue) -> Result<Self> {
@@ -35,7 +35,9 @@ impl<'a> Cell<'a> {
             Some(b't' | b'f') => Self::Boolean(text),
             Some(b'[') => Self::Array(text),
             Some(b'{') => Self::Object(text),
-            Some(b'"') => Self::String(serde_json::from_str::<Key<'_>>(text).map_err(not_json)?.0),
+            Some(b'"') => {
+                Self::String(serde_json::from_str::<Key<'_>>(text).map_err(|error| not_json(&error, text))?.0)
+            }
             Some(_) => Self::Number(text),
         })
     }
@@ -57,20 +59,26 @@ impl<'a> Cell<'a> {
 }
 
 pub(crate) fn elements(array: &str) -> Result<Vec<Cell<'_>>> {
-    serde_json::from_str::<Vec<&RawValue>>(array).map_err(not_json)?.into_iter().map(Cell::from_raw).collect()
+    serde_json::from_str::<Vec<&RawValue>>(array)
+        .map_err(|error| not_json(&error, array))?
+        .into_iter()
+        .map(Cell::from_raw)
+        .collect()
 }
 
 /// In the order written, and with any repeated key.
 pub(crate) fn entries(object: &str) -> Result<Vec<Entry<'_>>> {
-    let entries = serde_json::from_str::<Entries<'_>>(object).map_err(not_json)?.0;
+    let entries = serde_json::from_str::<Entries<'_>>(object).map_err(|error| not_json(&error, object))?.0;
     entries.into_iter().map(|(key, value)| Ok((key.0, Cell::from_raw(value)?))).collect()
 }
 
-fn not_json(error: serde_json::Error) -> Error {
+fn not_json(error: &serde_json::Error, json: &str) -> Error {
     // The parser counts lines from the start of the value, which would mislead beside the file's own line.
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    Error::invalid(format_args!("this is not valid JSON: {cause}"))
+    let line = json.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let near = line.get(line.floor_char_boundary(error.column().saturating_sub(20))..).unwrap_or_default();
+    Error::invalid(format_args!("this is not valid JSON: {cause} in {}", shown(near)))
 }
 
 /// Text for a message: quoted, escaped, and cut if it is long.

@@ -4,7 +4,9 @@
 
 use std::collections::HashSet;
 
-use parquet_variant::{ObjectFieldBuilder, Variant, VariantBuilder, VariantBuilderExt, VariantDecimal16};
+use parquet_variant::{
+    ObjectFieldBuilder, Variant, VariantBuilder, VariantBuilderExt, VariantDecimal4, VariantDecimal8, VariantDecimal16,
+};
 use sastrugi_spec::limits::MAX_INPUT_JSON_DEPTH;
 use sastrugi_spec::{Error, Result, Type, Value};
 
@@ -48,7 +50,7 @@ fn append(cell: &Cell<'_>, builder: &mut impl VariantBuilderExt, depth: usize) -
     Ok(())
 }
 
-/// The narrowest integer, or else an exact decimal, or else a double.
+/// The narrowest integer or exact decimal, or else a double.
 fn number(text: &str) -> Result<Variant<'static, 'static>> {
     if let Ok(whole) = text.parse::<i64>() {
         let narrow = i8::try_from(whole).map(Variant::from).or_else(|_| i16::try_from(whole).map(Variant::from));
@@ -58,7 +60,9 @@ fn number(text: &str) -> Result<Variant<'static, 'static>> {
         let scale = u8::try_from(text.split_once('.').map_or(0, |(_, fraction)| fraction.len())).ok()?;
         match Value::parse(text, &Type::decimal(38, scale).ok()?).ok()? {
             Value::Decimal { unscaled, .. } if !text.contains(['e', 'E']) => {
-                VariantDecimal16::try_new(unscaled, scale).ok().map(Variant::from)
+                let small = || VariantDecimal4::try_new(unscaled.try_into().ok()?, scale).ok().map(Variant::from);
+                let medium = || VariantDecimal8::try_new(unscaled.try_into().ok()?, scale).ok().map(Variant::from);
+                small().or_else(medium).or_else(|| VariantDecimal16::try_new(unscaled, scale).ok().map(Variant::from))
             }
             _ => None,
         }

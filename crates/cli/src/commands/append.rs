@@ -165,7 +165,7 @@ impl NewTable {
         };
         let outcome = append(table.clone(), import, interrupt).await;
         match &outcome {
-            Ok(_) => tell(format_args!("created {table}")),
+            Ok(_) => tell(format_args!("created {table} ({})", column_summary(&table))),
             Err(_) => {
                 if let Err(error) = drop_if_untouched(&lake, &table).await {
                     tell(format_args!("note: {table} was created, and could not be dropped again: {error}"));
@@ -174,6 +174,15 @@ impl NewTable {
         }
         outcome
     }
+}
+
+/// Shown so that a column of, say, dates as serial numbers does not become `long` unseen.
+fn column_summary(table: &Table) -> String {
+    const SHOWN: usize = 20;
+    let fields = table.metadata().current_schema().fields();
+    let shown = fields.iter().take(SHOWN).map(|field| format!("{}: {}", field.name(), field.ty()));
+    let more = (fields.len() > SHOWN).then(|| format!("and {} more", fields.len() - SHOWN));
+    shown.chain(more).collect::<Vec<_>>().join(", ")
 }
 
 /// A table left by a failed command would keep its types when the command is corrected and run again.

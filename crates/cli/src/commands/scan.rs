@@ -92,11 +92,8 @@ async fn scan(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
     let metrics = batches.metrics();
     let mut output = Output::new(format, arguments.output.destination()?, batches.schema())?;
     let live = metrics.clone();
-    let mut progress = Some(Progress::start("scanning:", move || Status {
-        done: live.files_read(),
-        total: live.files_planned(),
-        detail: format!("{}, {}", counted(live.rows_returned(), "row"), HumanBytes(live.bytes_read())),
-    }));
+    let returns_all = arguments.rows.filter.is_none() && arguments.limit.is_none();
+    let mut progress = Some(Progress::start("scanning:", move || status(&live, returns_all)));
     while let Some(batch) = batches.try_next().await? {
         progress.take_if(|_| output.shows_rows());
         output.write(&batch)?;
@@ -107,6 +104,17 @@ async fn scan(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
         report(&metrics, started);
     }
     Ok(())
+}
+
+fn status(metrics: &ScanMetrics, returns_all: bool) -> Status {
+    let (done, total) = match metrics.files_planned() {
+        _ if returns_all => (metrics.rows_returned(), metrics.rows_planned()),
+        // A file counts from when it is opened, so with few of them the bar would be full at once.
+        files if files < 20 => (0, 0),
+        files => (metrics.files_read(), files),
+    };
+    let detail = format!("{}, {}", counted(metrics.rows_returned(), "row"), HumanBytes(metrics.bytes_read()));
+    Status { done, total, detail }
 }
 
 pub(crate) fn report(metrics: &ScanMetrics, started: Instant) {

@@ -46,7 +46,8 @@ fn failed_creation_leaves_no_table() {
     shell.fails("append a.t a.csv --create --column-type day=variant", 1, &["variant", "3"]);
     assert_eq!((shell.ok("ls"), shell.files("warehouse/a")), (String::new(), vec![]));
 
-    shell.ok("append a.t a.csv --create --date-order dmy");
+    let said = shell.run("append a.t a.csv --create --date-order dmy").stderr;
+    assert_mentions(&said, &["created a.t (id: long, day: date)"]);
     assert_eq!(shell.ok("scan a.t --format csv"), "id,day\n1,2024-04-03\n");
 }
 

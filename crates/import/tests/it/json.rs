@@ -48,6 +48,7 @@ async fn malformed_json_names_the_line() {
         ("\n[{\"id\":1},\n", "never closed"),
         ("{\"id\":1}\r\n{\"id\":\"2}\r\n{\"id\":3}", "not valid JSON"),
         ("{\"id\":1}\n{id:2}", "not valid JSON"),
+        ("{\"id\":1}\n{\"id\":NaN}", ":NaN}"),
         ("{\"id\":1}\n2", "not a JSON object"),
         ("{\"id\":1}\n{\"id\":2,\"id\":3}", "twice"),
         ("{\"id\":1}\n{\"di\":2}", "--ignore-unknown-columns"),
