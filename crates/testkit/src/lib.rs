@@ -8,11 +8,13 @@
 
 mod assertions;
 mod faulty_catalog;
+mod orders;
 mod store;
 pub mod suite;
 mod warehouse;
 
 pub use assertions::assert_error;
 pub use faulty_catalog::{CommitFault, FaultyCatalog};
+pub use orders::orders;
 pub use store::{CountingStore, Effect, Fault, FaultyStore, Request, Verb};
 pub use warehouse::Warehouse;

@@ -1,0 +1,14 @@
+//! The reader's tests, on tables that are built here file by file.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod damage;
+mod deletes;
+mod evolution;
+mod fixture;
+mod metadata_columns;
+mod parquet_files;
+mod pruning;
+mod random_tables;
+mod scanning;
+mod snowflake;
+mod tasks;
