@@ -76,9 +76,11 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub(super) fn new(destination: Arc<Destination>, allowance: usize) -> Self {
+        // An open row group must cost less than the rows that it saves from waiting.
+        let feed_bytes = destination.format.encoder_bytes().saturating_mul(3).div_ceil(2).max(MIN_FEED_BYTES);
         Self {
-            // An open row group must cost less than the rows that it saves from waiting.
-            feed_bytes: destination.format.encoder_bytes().saturating_mul(3).div_ceil(2).max(MIN_FEED_BYTES),
+            // Streaming needs room for the row group, the feed being encoded, and the next.
+            feed_bytes: if feed_bytes <= allowance / 3 { feed_bytes } else { usize::MAX },
             destination,
             lanes: Vec::new(),
             by_partition: AHashMap::new(),

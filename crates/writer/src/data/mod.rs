@@ -14,6 +14,7 @@ use sastrugi_arrow::ConformByName;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::{Error, Result};
+use tokio::sync::Semaphore;
 
 use self::pipeline::{Intake, Pipeline};
 use self::rolling::Destination;
@@ -21,6 +22,7 @@ use self::split::Splitter;
 use crate::file::ParquetFormat;
 use crate::locations::Locations;
 use crate::properties::Properties;
+use crate::tasks::CORES;
 use crate::uncommitted::Uncommitted;
 
 pub(crate) const DEFAULT_MEMORY_BUDGET: usize = 512 << 20;
@@ -87,7 +89,7 @@ impl DataWriter {
     /// Sets how much memory the rows and the unfinished files may take: 512 MiB by default, and at least 1 MiB.
     ///
     /// With less, row groups get smaller first, and then files. The budget is read at the first write. It does not
-    /// cover the batch being handed in, or the descriptions of finished files.
+    /// cover the batch being handed in, the descriptions of finished files, or freed memory that the allocator keeps.
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.budget = bytes.max(MIN_MEMORY_BUDGET);
         self
@@ -175,6 +177,7 @@ impl DataWriter {
             spec: spec.clone(),
             locations: Locations::for_data(metadata),
             files: self.files.clone(),
+            encoding: Semaphore::new(*CORES),
         };
         let pipeline = Pipeline::new(intake.clone(), Arc::new(destination), self.budget);
         Ok(Writing { intake, pipeline, last_schema: None })

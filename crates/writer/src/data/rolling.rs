@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::{Partition, PartitionSpec, Result};
+use tokio::sync::Semaphore;
 
 use crate::file::{Afterwards, OpenFile, ParquetFormat, RowGroup};
 use crate::footprint::value_bytes;
@@ -22,6 +23,8 @@ pub(super) struct Destination {
     pub(super) spec: PartitionSpec,
     pub(super) locations: Locations,
     pub(super) files: Uncommitted,
+    /// One permit for each core. More row groups at once would add only their encoders' memory.
+    pub(super) encoding: Semaphore,
 }
 
 /// How far rows are pushed. Each level frees more memory than the one before, and makes the output more scattered.
@@ -58,7 +61,8 @@ impl RollingWriter {
 
     /// Takes more rows, and returns the files that were completed.
     pub(super) async fn write(&mut self, batches: Vec<RecordBatch>, flush: Flush) -> Result<Vec<DataFile>> {
-        let format = self.destination.format.clone();
+        let destination = self.destination.clone();
+        let format = &destination.format;
         let mut batches = VecDeque::from(batches);
         let mut completed = Vec::new();
         while !batches.is_empty() || (flush >= Flush::RowGroup && self.row_group.rows() > 0) {
@@ -67,16 +71,18 @@ impl RollingWriter {
             // Rows seldom grow when they are encoded, so their size in memory is a safe guess of what fits.
             let room = most_bytes.saturating_sub(group.encoded_bytes());
             let run = take_front(&mut batches, room, most_rows - group.rows());
+            let permit = destination.encoding.acquire().await;
             let group = if batches.is_empty() && flush >= Flush::RowGroup {
-                group.encode(&format, run, Afterwards::Close).await?
+                group.encode(format, run, Afterwards::Close).await?
             } else {
-                let group = group.encode(&format, run, Afterwards::StayOpen).await?;
+                let group = group.encode(format, run, Afterwards::StayOpen).await?;
                 if group.rows() < most_rows && !is_near(group.encoded_bytes(), most_bytes) {
                     self.row_group = group;
                     continue;
                 }
-                group.encode(&format, Vec::new(), Afterwards::Close).await?
+                group.encode(format, Vec::new(), Afterwards::Close).await?
             };
+            drop(permit);
             let file = self.open_file()?.append(group).await?;
             if is_near(file.size(), format.sizes.file_bytes) || file.row_groups() >= MAX_ROW_GROUPS {
                 completed.push(self.complete(file).await?);
@@ -98,7 +104,7 @@ impl RollingWriter {
     }
 
     fn open_file(&mut self) -> Result<Box<OpenFile>> {
-        let Destination { format, spec, locations, files } = &*self.destination;
+        let Destination { format, spec, locations, files, .. } = &*self.destination;
         match self.file.take() {
             Some(file) => Ok(file),
             None => OpenFile::new(format, locations.data_file(spec, &self.partition), files).map(Box::new),

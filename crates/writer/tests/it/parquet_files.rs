@@ -201,11 +201,11 @@ async fn row_groups_and_pages_follow_the_table_and_split_offsets_point_at_the_gr
 }
 
 #[tokio::test]
-async fn a_file_larger_than_an_upload_buffer_arrives_whole() {
+async fn a_file_that_is_encoded_and_uploaded_as_a_stream_arrives_whole() {
     let table = NewTable::of_type("binary").with("write.parquet.compression-codec", "uncompressed");
     let table = table.with("write.parquet.row-group-limit", 3).create().await;
     let batch = |number: u8| column(BinaryArray::from_iter_values([vec![number; 1 << 20]]));
-    let files = write(&table, (0..20).map(batch)).await;
+    let files = write(&table, (0..56).map(batch)).await;
     let mut number = 0;
     for file in &files {
         let rows = rows_of(&table, file).await;
@@ -214,7 +214,7 @@ async fn a_file_larger_than_an_upload_buffer_arrives_whole() {
             number += 1;
         }
     }
-    assert_eq!((number, files.len()), (20, 1));
+    assert_eq!((number, files.len()), (56, 1));
 }
 
 #[tokio::test]
