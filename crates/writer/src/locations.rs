@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::table::properties::resolve_folder;
 use sastrugi_spec::{Partition, PartitionSpec};
 use uuid::Uuid;
 
@@ -24,20 +25,14 @@ impl Locations {
     pub(crate) fn for_data(metadata: &TableMetadata) -> Self {
         let properties = Properties::of(metadata);
         let folder = properties.text("write.data.path").or_else(|| properties.text("write.folder-storage.path"));
-        Self::new(metadata, folder.unwrap_or("data"))
+        Self::new(resolve_folder(metadata.location(), folder.unwrap_or("data")))
     }
 
     pub(crate) fn for_metadata(metadata: &TableMetadata) -> Self {
-        Self::new(metadata, Properties::of(metadata).text("write.metadata.path").unwrap_or("metadata"))
+        Self::new(metadata.metadata_folder())
     }
 
-    fn new(metadata: &TableMetadata, folder: &str) -> Self {
-        let is_absolute = folder.starts_with('/') || folder.split('/').next().is_some_and(|first| first.ends_with(':'));
-        let folder = folder.trim_end_matches('/');
-        let folder = match is_absolute {
-            true => folder.to_owned(),
-            false => format!("{}/{folder}", metadata.location().trim_end_matches('/')),
-        };
+    fn new(folder: String) -> Self {
         Self { folder, write_id: Uuid::new_v4(), count: AtomicU64::new(0) }
     }
 

@@ -48,8 +48,14 @@ pub(crate) fn retained(properties: &BTreeMap<String, String>, key: &str, default
 }
 
 pub(crate) fn metadata_folder(properties: &BTreeMap<String, String>, location: &str) -> String {
-    match properties.get(METADATA_PATH).filter(|folder| !folder.is_empty()) {
-        Some(folder) => folder.trim_end_matches('/').to_owned(),
-        None => format!("{}/metadata", location.trim_end_matches('/')),
-    }
+    let folder = properties.get(METADATA_PATH).filter(|folder| !folder.is_empty());
+    resolve_folder(location, folder.map_or("metadata", String::as_str))
+}
+
+/// The folder that a property names: itself if it is absolute, and otherwise under the table's location.
+#[doc(hidden)]
+pub fn resolve_folder(location: &str, folder: &str) -> String {
+    let is_absolute = folder.starts_with('/') || folder.split('/').next().is_some_and(|first| first.ends_with(':'));
+    let folder = folder.trim_end_matches('/');
+    if is_absolute { folder.to_owned() } else { format!("{}/{folder}", location.trim_end_matches('/')) }
 }

@@ -238,4 +238,5 @@ async fn files_go_where_the_table_says() {
     let stored = stored_files(&table).await;
     let folders: Vec<_> = stored.iter().map(|file| file.rsplit_once('/').unwrap().0).collect();
     assert_eq!(folders, ["memory://lake/elsewhere", "memory://lake/t/meta", "memory://lake/t/meta"]);
+    assert!(table.metadata_location().unwrap().starts_with("memory://lake/t/meta/"));
 }
