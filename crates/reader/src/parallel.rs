@@ -33,12 +33,13 @@ impl Cpu {
         match self {
             Self::Inline => contain_panic(work),
             Self::Pool(threads) => {
-                let thread = threads.clone().acquire_owned().await;
-                compute(move || {
-                    let _held_even_if_the_caller_is_dropped = thread;
-                    work()
-                })
-                .await
+                let turn = threads.clone().acquire_owned();
+                // In a task of its own: a caller that is not being polled would sit on its turn and starve the rest.
+                let in_turn = async move {
+                    let thread = turn.await;
+                    compute(move || (work(), thread).0).await
+                };
+                spawn(in_turn).await
             }
         }
     }

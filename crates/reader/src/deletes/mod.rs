@@ -1,22 +1,19 @@
 //! Loading a task's deletes, and sharing them with the other tasks that they apply to.
 
+mod cache;
 mod equality;
 mod position;
 
-use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_buffer::BooleanBuffer;
-use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
 use sastrugi_spec::internal::DeleteGroup;
 use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_spec::{DeleteFile, FieldId, NameMapping, Result, ScanTask, Schema};
-use uuid::Uuid;
 
+pub(crate) use self::cache::DeleteCache;
 use self::equality::DeletedKeys;
 use self::position::DeletedPositions;
 use crate::TaskReader;
@@ -24,10 +21,6 @@ use crate::metrics::Counter;
 use crate::parallel::Cpu;
 use crate::read::{Batches, FileJob, OpenFile, Role};
 
-/// Loaded deletes are kept for later tasks within this many bytes.
-const CACHE_BYTES: u64 = 64 << 20;
-/// The cache counts no group as larger than this, so that even a huge one is not loaded again for each task.
-const LARGEST_WEIGHT: u64 = CACHE_BYTES / 8;
 /// How many files of one group are fetched at once.
 const FETCH_AHEAD: usize = 16;
 
@@ -40,6 +33,21 @@ pub(crate) struct Deletes {
 }
 
 impl Deletes {
+    pub(crate) async fn load(reader: &TaskReader, cache: &DeleteCache, task: &ScanTask, cpu: &Cpu) -> Result<Self> {
+        let groups = task.parts().deletes.iter().map(|group| {
+            let load = || Loaded::load(reader.clone(), task.clone(), cpu.clone(), group.clone()).boxed();
+            group.shared_as.map_or_else(load, |id| cache.get_or_load(id, load))
+        });
+        let mut deletes = Self { sequence_number: task.sequence_number(), ..Self::default() };
+        for loaded in futures::future::try_join_all(groups).await? {
+            match loaded {
+                Loaded::Positions(positions) => positions.add_to(&mut deletes.positions, task),
+                Loaded::Keys(keys) => deletes.keys.push(keys),
+            }
+        }
+        Ok(deletes)
+    }
+
     pub(crate) fn positions(&self) -> &DeletionVector {
         &self.positions
     }
@@ -65,62 +73,20 @@ enum Loaded {
     Keys(Arc<DeletedKeys>),
 }
 
-#[derive(Clone)]
-struct ByBytes;
-
-impl Weighter<Uuid, Loaded> for ByBytes {
-    fn weight(&self, _: &Uuid, loaded: &Loaded) -> u64 {
-        let bytes = match loaded {
-            Loaded::Positions(positions) => positions.memory_size(),
-            Loaded::Keys(keys) => keys.memory_size(),
-        };
-        (bytes as u64).clamp(1024, LARGEST_WEIGHT)
+impl Loaded {
+    async fn load(reader: TaskReader, task: ScanTask, cpu: Cpu, group: Arc<DeleteGroup>) -> Result<Self> {
+        let loader = Loader { reader: &reader, task: &task, cpu: &cpu };
+        Ok(match group.equality_ids() {
+            [] => Self::Positions(Arc::new(DeletedPositions::load(loader, &group).await?)),
+            _ => Self::Keys(Arc::new(DeletedKeys::load(loader, &group).await?)),
+        })
     }
-}
 
-type Groups = Cache<Uuid, Loaded, ByBytes, ahash::RandomState>;
-
-/// The groups of delete files that a reader and its clones have loaded.
-#[derive(Clone, Default)]
-pub(crate) struct DeleteCache(Arc<OnceLock<Option<Groups>>>);
-
-impl DeleteCache {
-    pub(crate) async fn load(&self, reader: &TaskReader, task: &ScanTask, cpu: &Cpu) -> Result<Deletes> {
-        let groups = task.parts().deletes.iter().map(|group| self.group(Loader { reader, task, cpu }, group));
-        let mut deletes = Deletes { sequence_number: task.sequence_number(), ..Deletes::default() };
-        for loaded in futures::future::try_join_all(groups).await? {
-            match loaded {
-                Loaded::Positions(positions) => positions.add_to(&mut deletes.positions, task),
-                Loaded::Keys(keys) => deletes.keys.push(keys),
-            }
+    fn memory_size(&self) -> usize {
+        match self {
+            Self::Positions(positions) => positions.memory_size(),
+            Self::Keys(keys) => keys.memory_size(),
         }
-        Ok(deletes)
-    }
-
-    fn group<'a>(&'a self, loader: Loader<'a>, group: &'a DeleteGroup) -> BoxFuture<'a, Result<Loaded>> {
-        let load = async move {
-            Ok(match group.equality_ids() {
-                [] => Loaded::Positions(Arc::new(DeletedPositions::load(loader, group).await?)),
-                _ => Loaded::Keys(Arc::new(DeletedKeys::load(loader, group).await?)),
-            })
-        };
-        match group.shared_as.as_ref().and_then(|id| Some((id, self.0.get_or_init(new_cache).as_ref()?))) {
-            Some((id, cache)) => cache.get_or_insert_async(id, load).boxed(),
-            None => load.boxed(),
-        }
-    }
-}
-
-fn new_cache() -> Option<Groups> {
-    // With more shards, each would be too small for a large group.
-    let options =
-        OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build().ok()?;
-    Some(Cache::with_options(options, ByBytes, ahash::RandomState::new(), DefaultLifecycle::default()))
-}
-
-impl fmt::Debug for DeleteCache {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DeleteCache").finish_non_exhaustive()
     }
 }
 

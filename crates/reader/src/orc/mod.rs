@@ -59,7 +59,7 @@ impl OrcFile {
         let pieces = cpu.run(move || {
             let footer = tail.footer()?;
             let stripes = footer::stripes(&footer, tail.statistics.start)?;
-            job.check_row_count(stripes.last().map_or(0, |last| last.positions.end))?;
+            job.check_footer_row_count(stripes.last().map_or(0, |last| last.positions.end))?;
 
             let whole = Node::root(&footer.types)?;
             let plan = Plan::new(stored, &whole.fields(), job)?;

@@ -6,7 +6,7 @@ use parquet::file::metadata::{
 };
 use sastrugi_spec::{Error, Result};
 
-use super::undecodable;
+use super::{thrift, undecodable};
 use crate::read::{FileJob, StoredFile};
 
 const MAGIC: &[u8] = b"PAR1";
@@ -34,7 +34,9 @@ pub(super) fn decode(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData> {
     if job.takes_every_row() {
         options.set_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     }
-    let metadata = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options)).map_err(undecodable)?;
+    let decode = |footer: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
+    let repaired = |error| thrift::without_foreign_fields(footer).and_then(|footer| decode(&footer).ok()).ok_or(error);
+    let metadata = decode(footer).or_else(repaired).map_err(undecodable)?;
     let mut rows = 0;
     for group in metadata.row_groups() {
         if !(0..=MAX_ROW_GROUP_ROWS).contains(&group.num_rows()) {
@@ -48,5 +50,5 @@ pub(super) fn decode(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData> {
         }
         rows += group.num_rows() as u64;
     }
-    job.check_row_count(rows).map(|()| metadata)
+    job.check_footer_row_count(rows).map(|()| metadata)
 }

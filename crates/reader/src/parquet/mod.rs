@@ -11,6 +11,7 @@ mod footer;
 mod page_index;
 mod row_group;
 mod stats;
+mod thrift;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -14,6 +14,7 @@ use sastrugi_arrow::internal::{ConformById, FileContext, field_id};
 use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::{DeleteFile, Error, FieldId, NameMapping, Result, ScanTask, Schema, Transform, Value};
 
+use super::Role;
 use super::rows::{Rows, WantedRows, positions};
 use crate::TaskReader;
 use crate::deletes::Deletes;
@@ -33,8 +34,7 @@ pub(crate) struct FileJob {
     /// How many rows the manifest says that the whole file has.
     pub(crate) record_count: u64,
     context: FileContext,
-    /// A missing key column would read as null, and delete the wrong rows.
-    must_store_all_columns: bool,
+    role: Role,
     deletes: Deletes,
     wanted: Option<WantedRows>,
     /// The file's first row id and its sequence number, which rows with no lineage of their own inherit.
@@ -65,7 +65,7 @@ impl FileJob {
                 name_mapping: parts.columns.name_mapping.clone(),
                 constants: constants(task),
             },
-            must_store_all_columns: false,
+            role: Role::Data,
             deletes,
             wanted,
             lineage: parts.first_row_id.map(|first| (first, parts.sequence_number)),
@@ -90,7 +90,7 @@ impl FileJob {
             cpu,
             record_count: file.record_count(),
             context: FileContext { strings: reader.strings, name_mapping, constants: HashMap::new() },
-            must_store_all_columns: true,
+            role: Role::Deletes,
             deletes: Deletes::default(),
             wanted: None,
             lineage: None,
@@ -102,7 +102,8 @@ impl FileJob {
         let plan = ConformById::new(stored, columns, &self.context)?;
         let lacking =
             || columns.all_fields().find(|field| field.ty().is_ordered() && plan.leaf_of(field.id()).is_none());
-        match self.must_store_all_columns.then(lacking).flatten() {
+        // A missing key column would read as null, and delete the wrong rows.
+        match (self.role == Role::Deletes).then(lacking).flatten() {
             Some(field) => Err(Error::corrupt("the delete file lacks it").with_field(field.name())),
             None => Ok(plan),
         }
@@ -114,6 +115,14 @@ impl FileJob {
             recorded if recorded == rows => Ok(()),
             recorded => Err(Error::corrupt(format_args!("it has {rows} rows, and its manifest records {recorded}"))),
         }
+    }
+
+    /// The same for a format whose footer shows that the file is whole.
+    ///
+    /// Counts and row ids rest on a data file's recorded number. Nothing rests on a delete file's, which some tables
+    /// have wrong.
+    pub(crate) fn check_footer_row_count(&self, rows: u64) -> Result<()> {
+        if self.role == Role::Data { self.check_row_count(rows) } else { Ok(()) }
     }
 
     /// A stretch of the file, less the rows that are deleted by position or that the caller did not ask for.

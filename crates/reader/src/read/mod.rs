@@ -21,7 +21,7 @@ use tracing::Instrument;
 pub(crate) use self::file::StoredFile;
 pub(crate) use self::job::{FileJob, assemble};
 pub(crate) use self::rows::{Rows, WantedRows};
-use crate::deletes::DeleteCache;
+use crate::deletes::{DeleteCache, Deletes};
 use crate::metrics::Counter;
 use crate::parallel::{Cpu, contain_panic};
 use crate::parquet::ParquetFile;
@@ -134,7 +134,7 @@ impl TaskReader {
         let span = tracing::debug_span!("file", path = task.path());
         let opening = async move {
             let file = reader.file(task.path(), task.file_size(), Role::Data);
-            let deletes = reader.deletes.load(&reader, &task, &cpu);
+            let deletes = Deletes::load(&reader, &reader.deletes, &task, &cpu);
             let (opened, deletes) = futures::try_join!(OpenFile::new(file, task.format()), deletes)?;
             reader.metrics.add(Counter::FilesRead, 1);
             opened.pieces(FileJob::for_task(&reader, &task, deletes, wanted, cpu)).await

@@ -75,7 +75,7 @@ async fn no_damaged_byte_of_a_parquet_file_panics_or_changes_the_number_of_rows(
     let mut fixture = Fixture::new(schema("id long, note string")).await;
     let stored = batch(&fixture.schema(), &(0..8i64).map(|id| row![id, "x"]).collect::<Vec<_>>());
     let file = fixture
-        .add(fixture.parquet(&stored, layout(8, 4).set_bloom_filter_enabled(true).set_bloom_filter_ndv(8)).await)
+        .add(fixture.parquet(&stored, layout(8, 4).set_bloom_filter_enabled(true).set_bloom_filter_max_ndv(8)).await)
         .await;
     let bytes = std::fs::read(on_disk(file.file_path())).unwrap();
     let mut refused = 0;

@@ -175,3 +175,26 @@ async fn a_deletion_vector_replaces_position_deletes_of_its_own_file_only() {
     let (rows, metrics) = read(fixture.scan()).await;
     assert_eq!((first_column(&rows), metrics.row_groups_skipped()), (vec![0, 1, 21, 22], 1));
 }
+
+#[tokio::test]
+async fn a_scan_on_one_thread_finishes_however_many_delete_files_a_data_file_has() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    let data = fixture.add_rows(&numbered(0..50)).await;
+    let mut deletes = Vec::new();
+    for id in 0..20 {
+        deletes.push(fixture.position_deletes(&[(&data, id)]).await.build().unwrap());
+        deletes.push(fixture.equality_deletes(&[1], &[1], &numbered([20 + id])).await.build().unwrap());
+    }
+    fixture.commit(&deletes).await;
+    for _ in 0..10 {
+        assert_eq!(fixture.scan().concurrency(1).count().await.unwrap(), 10);
+    }
+}
+
+#[tokio::test]
+async fn a_delete_file_with_a_wrong_recorded_count_is_applied_whole() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    fixture.add_rows(&numbered(0..3)).await;
+    fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([0, 1])).await.record_count(1)).await;
+    assert_eq!(ids(fixture.scan()).await, [2]);
+}

@@ -172,3 +172,28 @@ async fn a_partly_shredded_variant_is_put_together_again() {
     assert!(VariantArray::try_new(read.column(0)).unwrap().iter().eq(whole.iter()));
     assert_eq!(fixture.scan().filter("v IS NULL").count().await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn a_footer_field_of_a_foreign_type_is_skipped() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    let properties = layout(9, 9).set_statistics_enabled(EnabledStatistics::None).set_offset_index_disabled(true);
+    let mut bytes = parquet_bytes(&batch(&fixture.schema(), &numbered([5])), properties.set_dictionary_enabled(false));
+    // The column's metadata ends in its list of page encodings, field 13. Field 15 is then an i32, not a list.
+    let encodings = [0x1c, 0x15, 0x00, 0x15, 0x00, 0x15, 0x02, 0x00];
+    let end = bytes.windows(encodings.len()).rposition(|window| window == encodings).unwrap() + encodings.len();
+    let foreign = [0x29, 0x1c, 0x18, 0x03, 0xff, 0xff, 0xff, 0x00];
+    let next_header = bytes[end];
+    let renumbered = if next_header == 0 { 0 } else { next_header - 0x20 };
+    bytes.splice(end..=end, foreign.into_iter().chain([renumbered]));
+    let length_at = bytes.len() - 8;
+    let length = u32::from_le_bytes(bytes[length_at..length_at + 4].try_into().unwrap()) + foreign.len() as u32;
+    bytes[length_at..length_at + 4].copy_from_slice(&length.to_le_bytes());
+    assert!(
+        parquet::file::metadata::ParquetMetaDataReader::new()
+            .parse_and_finish(&bytes::Bytes::from(bytes.clone()))
+            .is_err()
+    );
+
+    fixture.add(fixture.file(FileFormat::Parquet, bytes, 1).await).await;
+    assert_eq!(ids(fixture.scan()).await, [5]);
+}

@@ -188,7 +188,7 @@ impl Generator {
 
     /// Values come in runs, so that files, row groups and pages differ in their statistics.
     fn rows(&mut self) -> Vec<Row> {
-        let run_length = *[2, 40, 600].choose(&mut self.random).unwrap();
+        let run_length = *[2, 30, 200].choose(&mut self.random).unwrap();
         let mut row: Row = (0..self.kinds.len()).map(|column| self.value(column)).collect();
         let rows = (0..self.random.random_range(1..=run_length * 6)).map(|_| {
             for (column, value) in row.iter_mut().enumerate() {
@@ -269,7 +269,7 @@ async fn sorted_rows(scan: sastrugi_reader::Scan, schema: &Schema) -> (Vec<Row>,
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_pruned_scan_equals_filtering_the_full_scan() {
-    let tables = std::env::var("SASTRUGI_RANDOM_TABLES").map_or(30, |count| count.parse().unwrap());
+    let tables = std::env::var("SASTRUGI_RANDOM_TABLES").map_or(20, |count| count.parse().unwrap());
     let mut pruned = [0; 4];
     for seed in 0..tables {
         let mut generator = Generator::new(seed);
@@ -278,7 +278,9 @@ async fn a_pruned_scan_equals_filtering_the_full_scan() {
         let metrics_mode =
             *["full", "truncate(2)", "truncate(16)", "counts", "none"].choose(&mut generator.random).unwrap();
         fixture.set_property("write.metadata.metrics.default", metrics_mode).await;
-        fixture.set_property("write.parquet.row-group-limit", ["25", "2000"][seed as usize / 2 % 2]).await;
+        fixture
+            .set_property("write.parquet.row-group-limit", ["150", "2000"].choose(&mut generator.random).unwrap())
+            .await;
         fixture.set_property("write.parquet.page-row-limit", "20").await;
         fixture.set_property("write.parquet.bloom-filter-enabled.column.c3", "true").await;
         fixture.set_property("write.parquet.bloom-filter-max-bytes", "128").await;

@@ -103,3 +103,15 @@ async fn reading_a_task_spawns_nothing() {
         assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
     }
 }
+
+#[tokio::test]
+async fn a_task_that_is_no_longer_polled_holds_up_no_task_that_shares_its_deletes() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    fixture.add_rows(&numbered([1, 2])).await;
+    fixture.add_rows(&numbered([1, 3])).await;
+    fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([1])).await).await;
+    let (mut tasks, reader) = (plan(fixture.scan()).await, TaskReader::new(Storage::default()));
+    let mut paused = reader.read(tasks.remove(0));
+    let _ = futures::poll!(paused.next());
+    assert_eq!(read_all(&reader, tasks).await, numbered([3]));
+}
