@@ -12,12 +12,30 @@ pub(crate) struct Access {
     pub(crate) vended: Vec<StorageCredential>,
     pub(crate) source: Option<Arc<dyn CredentialSource>>,
     pub(crate) signer: Option<Arc<dyn RemoteSigner>>,
+    pub(crate) environment: Arc<BTreeMap<String, String>>,
+}
+
+impl Access {
+    pub(crate) fn from_process() -> Self {
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Self { environment: Arc::new(variables.collect()), ..Self::default() }
+    }
 }
 
 impl Storage {
-    /// A storage set up by Iceberg's standard properties, such as `s3.endpoint`. Others are ignored.
+    /// A storage that also serves the clouds, set up by Iceberg's standard properties and then by the usual
+    /// environment variables. Properties that it does not know are ignored, and a bad value fails the first request
+    /// that needs it. `docs/storage.md` lists them all.
     ///
-    /// A bad value fails the first request that needs it.
+    /// ```
+    /// let storage = sastrugi_storage::Storage::from_properties([
+    ///     ("s3.endpoint", "http://127.0.0.1:9000"),
+    ///     ("s3.access-key-id", "analyst"),
+    ///     ("s3.secret-access-key", "hunter2"),
+    /// ]);
+    /// assert!(!format!("{storage:?}").contains("hunter2"));
+    /// ```
     pub fn from_properties<K: Into<String>, V: Into<String>>(properties: impl IntoIterator<Item = (K, V)>) -> Self {
         Self::default().with_properties(properties)
     }
@@ -29,6 +47,16 @@ impl Storage {
         properties: impl IntoIterator<Item = (K, V)>,
     ) -> Self {
         self.with_access(|access| Arc::make_mut(&mut access.own).extend(owned(properties)))
+    }
+
+    /// Reads these variables in place of the environment of the process. With none, the storage uses no credential
+    /// of this machine or of its user, which suits a service that acts for others.
+    #[must_use]
+    pub fn with_environment<K: Into<String>, V: Into<String>>(
+        self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        self.with_access(|access| access.environment = Arc::new(owned(variables).collect()))
     }
 
     /// Adds the properties that a catalog gave with a table. They come before the user's own.

@@ -14,6 +14,9 @@ pub(crate) fn from_io(error: io::Error) -> Error {
 
 pub(crate) fn from_store(error: object_store::Error) -> Error {
     use object_store::Error as Store;
+    if let Some(ours) = causes(&error).find_map(|cause| cause.downcast_ref::<Error>()) {
+        return ours.clone();
+    }
     let kind = match &error {
         Store::NotFound { .. } => return no_such_file(),
         Store::AlreadyExists { .. } => ErrorKind::AlreadyExists,
@@ -34,7 +37,7 @@ pub(crate) fn too_large(size: u64, limit: u64) -> Error {
     Error::new(ErrorKind::CorruptFile, format!("the file has {size} bytes, more than the limit of {limit}"))
 }
 
-fn no_such_file() -> Error {
+pub(crate) fn no_such_file() -> Error {
     Error::new(ErrorKind::NotFound, "no such file")
 }
 
@@ -50,6 +53,12 @@ fn io_kind(error: &io::Error) -> ErrorKind {
 }
 
 fn io_cause(error: &object_store::Error) -> Option<&io::Error> {
-    let first: &(dyn std::error::Error + 'static) = error;
-    std::iter::successors(Some(first), |cause| cause.source()).find_map(|cause| cause.downcast_ref())
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// An error and all that lies behind it.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |cause| cause.source())
 }

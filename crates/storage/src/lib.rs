@@ -1,7 +1,8 @@
 //! Reads and writes the files of Apache Iceberg tables by location.
 //!
 //! [`Storage`] picks a store for each location, so one table can span disks, buckets and schemes. By default it
-//! serves local paths (`/p`, `p`, `file:/p`, `file:///p`) and `memory://`.
+//! serves local paths (`/p`, `p`, `file:/p`, `file:///p`) and `memory://`. With the features `s3`, `gcs` and
+//! `azure`, one made by [`Storage::from_properties`] serves those clouds too.
 //!
 //! A location is a literal string and not a URL: `%2F`, `#`, `?` and `+` are ordinary characters of the name.
 //!
@@ -23,6 +24,11 @@
 
 mod access;
 mod blocking;
+#[cfg(any(feature = "s3", feature = "gcs", feature = "azure"))]
+mod cloud;
+#[cfg(not(any(feature = "s3", feature = "gcs", feature = "azure")))]
+#[path = "no_cloud.rs"]
+mod cloud;
 mod failure;
 mod local;
 mod location;

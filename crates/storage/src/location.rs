@@ -55,6 +55,33 @@ pub(crate) fn canonical_scheme(scheme: &str) -> String {
     .to_owned()
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cloud {
+    S3,
+    Gcs,
+    Azure,
+}
+
+impl Cloud {
+    pub(crate) fn of(scheme: &str) -> Option<Self> {
+        match canonical_scheme(scheme).as_str() {
+            "s3" | "s3gov" | "s3china" | "s3compat" => Some(Self::S3),
+            "gs" => Some(Self::Gcs),
+            "abfs" | "abfss" | "wasb" | "wasbs" | "az" | "azure" => Some(Self::Azure),
+            _ => None,
+        }
+    }
+
+    /// The Cargo feature that builds it in, and whether that is on.
+    pub(crate) fn feature(self) -> (&'static str, bool) {
+        match self {
+            Self::S3 => ("s3", cfg!(feature = "s3")),
+            Self::Gcs => ("gcs", cfg!(feature = "gcs")),
+            Self::Azure => ("azure", cfg!(feature = "azure")),
+        }
+    }
+}
+
 /// An absolute path without `.`, `..` or doubled slashes, worked out from the text alone.
 pub(crate) fn normal_path(path: &str) -> Result<PathBuf> {
     if path.is_empty() {

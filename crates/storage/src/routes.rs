@@ -11,7 +11,8 @@ use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::Durability;
 use crate::access::Access;
-use crate::location::{Location, canonical_scheme, normal_path, path_key};
+use crate::cloud::{Clouds, Gateway};
+use crate::location::{Cloud, Location, canonical_scheme, normal_path, path_key};
 use crate::relocation::Relocation;
 
 const FILE_SCHEME: &str = "file";
@@ -21,6 +22,14 @@ const FILE_SCHEME: &str = "file";
 pub(crate) struct Object {
     pub(crate) store: Arc<dyn ObjectStore>,
     pub(crate) key: Path,
+    /// Deletes the object in place of the store.
+    pub(crate) deleter: Option<Gateway>,
+}
+
+impl Object {
+    fn new(store: Arc<dyn ObjectStore>, key: &str) -> Result<Self> {
+        Ok(Self { store, key: parse_key(key)?, deleter: None })
+    }
 }
 
 /// What a location stands for.
@@ -44,7 +53,8 @@ pub(crate) struct Routes {
     mounts: Vec<Mount>,
     pub(crate) relocations: Vec<Relocation>,
     pub(crate) durability: Durability,
-    pub(crate) access: Access,
+    pub(crate) access: Option<Access>,
+    pub(crate) clouds: Option<Arc<Clouds>>,
 }
 
 impl Default for Routes {
@@ -54,7 +64,8 @@ impl Default for Routes {
             mounts: vec![memory],
             relocations: Vec::new(),
             durability: Durability::default(),
-            access: Access::default(),
+            access: None,
+            clouds: None,
         }
     }
 }
@@ -88,9 +99,12 @@ impl Routes {
         match Location::parse(moved.as_deref().unwrap_or(location)) {
             Location::Local(path) => self.resolve_path(normal_path(path)?),
             Location::Object { scheme, rest } => {
-                let mount = self.find(&canonical_scheme(scheme), rest).ok_or_else(|| self.unserved(scheme, rest))?;
+                let Some(mount) = self.find(&canonical_scheme(scheme), rest) else {
+                    let object = self.clouds.as_ref().map(|clouds| clouds.object(scheme, rest)).transpose()?;
+                    return object.flatten().map(Target::Object).ok_or_else(|| self.unserved(scheme, rest));
+                };
                 let key = if mount.folder.is_empty() { rest } else { rest.split_once('/').map_or("", |(_, key)| key) };
-                Ok(Target::Object(Object { store: Arc::clone(&mount.store), key: parse_key(key)? }))
+                Ok(Target::Object(Object::new(Arc::clone(&mount.store), key)?))
             }
         }
     }
@@ -101,7 +115,7 @@ impl Routes {
             Target::Object(object) => Ok(object),
             Target::Local(path) => {
                 let store = LocalFileSystem::new().with_fsync(self.durability == Durability::Synced);
-                Ok(Object { store: Arc::new(store), key: parse_key(&path_key(&path)?)? })
+                Object::new(Arc::new(store), &path_key(&path)?)
             }
         }
     }
@@ -110,7 +124,7 @@ impl Routes {
         if self.mounts.iter().any(|mount| mount.scheme == FILE_SCHEME) {
             let key = path_key(&path)?;
             if let Some(mount) = self.find(FILE_SCHEME, &key) {
-                return Ok(Target::Object(Object { store: Arc::clone(&mount.store), key: parse_key(&key)? }));
+                return Ok(Target::Object(Object::new(Arc::clone(&mount.store), &key)?));
             }
         }
         Ok(Target::Local(path))
@@ -131,14 +145,19 @@ impl Routes {
             let bucket = rest.split('/').next().unwrap_or(rest);
             format!("no store is set up for this part of `{scheme}://{bucket}`")
         } else {
-            format!("the storage scheme `{scheme}` is not supported")
+            let remedy = match Cloud::of(scheme).map(Cloud::feature) {
+                Some((_, true)) => " by a default storage: use `Storage::from_properties`".to_owned(),
+                Some((feature, false)) => format!(" without the Cargo feature `{feature}`"),
+                None => String::new(),
+            };
+            format!("the storage scheme `{scheme}` is not supported{remedy}")
         };
         Error::new(ErrorKind::Unsupported, message)
     }
 }
 
 /// `Path::parse` changes nothing but a leading slash, where the other constructors escape or decode.
-fn parse_key(key: &str) -> Result<Path> {
+pub(crate) fn parse_key(key: &str) -> Result<Path> {
     let refused = || {
         let message = "the name has an empty segment, `.`, `..` or a control character, which stores cannot address";
         Error::new(ErrorKind::Unsupported, message)

@@ -10,6 +10,7 @@ use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::access::Access;
 use crate::blocking::compute;
+use crate::cloud::Clouds;
 use crate::failure::from_store;
 use crate::location::join;
 use crate::relocation::Relocation;
@@ -147,7 +148,7 @@ impl Storage {
     /// Writes a whole file, making its folders and replacing any file of that name. Readers see all of it or none.
     pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
         at(location, async {
-            let Object { store, key } = self.object(location)?;
+            let Object { store, key, .. } = self.object(location)?;
             store.put(&key, bytes.into()).await.map(drop).map_err(from_store)
         })
         .await
@@ -167,11 +168,11 @@ impl Storage {
     /// Deletes a file. One that is already gone is no error, as most object stores cannot tell.
     pub async fn delete(&self, location: &str) -> Result<()> {
         at(location, async {
-            let Object { store, key } = self.object(location)?;
-            match store.delete(&key).await {
-                Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
-                Err(error) => Err(from_store(error)),
-            }
+            let deleted = match self.object(location)? {
+                Object { deleter: Some(deleter), .. } => deleter.delete().await,
+                Object { store, key, .. } => store.delete(&key).await.map_err(from_store),
+            };
+            deleted.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
         })
         .await
     }
@@ -179,7 +180,7 @@ impl Storage {
     /// Lists the files at every depth under a folder, in no set order. A missing folder has none.
     pub fn list(&self, folder: &str) -> BoxStream<'static, Result<FileInfo>> {
         let folder = folder.to_owned();
-        let Object { store, key } = match self.object(&folder) {
+        let Object { store, key, .. } = match self.object(&folder) {
             Ok(object) => object,
             Err(error) => return stream::iter([Err(error.with_file(folder))]).boxed(),
         };
@@ -197,7 +198,10 @@ impl Storage {
     }
 
     pub(crate) fn with_access(mut self, change: impl FnOnce(&mut Access)) -> Self {
-        change(&mut Arc::make_mut(&mut self.routes).access);
+        let routes = Arc::make_mut(&mut self.routes);
+        let access = routes.access.get_or_insert_with(Access::from_process);
+        change(access);
+        routes.clouds = Some(Arc::new(Clouds::new(access, routes.clouds.as_deref())));
         self
     }
 

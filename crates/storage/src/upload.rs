@@ -173,7 +173,7 @@ impl Upload {
     }
 
     async fn begin(&self) -> Result<Box<dyn MultipartUpload>> {
-        let Object { store, key } = self.object.clone();
+        let Object { store, key, .. } = self.object.clone();
         let begin = async move { store.put_multipart(&key).await.map_err(from_store) };
         match self.medium {
             // `LocalFileSystem` makes and syncs folders on the calling thread.

@@ -1,6 +1,7 @@
-//! Tests of storage, on local files and in memory.
+//! Tests of storage, on local files, in memory and on a stand-in for the clouds.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod cloud;
 mod files;
 mod locations;
 mod uploads;
