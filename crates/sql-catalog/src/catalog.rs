@@ -17,8 +17,9 @@ use crate::SqlCatalogBuilder;
 use crate::database::Database;
 use crate::entries::Warehouse;
 use crate::layout::{Kind, Layout};
+use crate::open::Place;
 
-/// A catalog in a SQLite database, safe for several threads and processes at once. Cheap to clone.
+/// A catalog in a SQLite or PostgreSQL database, safe for several threads and processes at once. Cheap to clone.
 ///
 /// A commit writes and syncs the next metadata file, and then moves the table's pointer if no one else has. A new
 /// table goes in `<warehouse>/<namespace>/<name>`, or under its namespace's `location` property. Unusual characters
@@ -41,10 +42,28 @@ impl SqlCatalog {
 
     /// Starts to open the warehouse in `folder` with other settings than the defaults.
     pub fn builder(folder: impl AsRef<Path>) -> SqlCatalogBuilder {
-        SqlCatalogBuilder::new(folder.as_ref().to_owned())
+        SqlCatalogBuilder::new(Place::Folder(folder.as_ref().to_owned()))
     }
 
-    pub(crate) fn new(database: Box<dyn Database>, layout: Layout, location: String, storage: Storage) -> Self {
+    /// Starts to open a catalog in a PostgreSQL database, which must exist.
+    ///
+    /// `url` is libpq's, `postgres://user:password@host:port/database?sslmode=verify-full`, and may also start as JDBC's
+    /// and SQLAlchemy's do. `PGUSER`, `PGPASSWORD` and `PGSSLMODE` fill its gaps. As in libpq, the server's certificate
+    /// is checked only with `sslmode=verify-full` or `sslrootcert`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let url = "postgres://etl@127.0.0.1/lake?sslmode=sometimes";
+    /// let opened = sastrugi_sql_catalog::SqlCatalog::postgres(url).warehouse("/data/lake").open().await;
+    /// assert!(opened.unwrap_err().to_string().starts_with("sslmode must be"));
+    /// # }
+    /// ```
+    #[cfg(feature = "postgres")]
+    pub fn postgres(url: impl Into<String>) -> SqlCatalogBuilder {
+        SqlCatalogBuilder::new(Place::Postgres(crate::postgres::Login { url: url.into(), user: None, password: None }))
+    }
+
+    pub(crate) fn new(database: Box<dyn Database>, layout: Layout, location: Option<String>, storage: Storage) -> Self {
         Self(Arc::new(Warehouse { database, layout, location, storage, in_use: Default::default() }))
     }
 

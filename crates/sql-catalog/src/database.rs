@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use async_trait::async_trait;
-use sastrugi_spec::Result;
+use sastrugi_spec::{Error, ErrorKind, Result};
 
 /// The columns of one row. The catalog's tables hold only text.
 pub(crate) type Row = Vec<Option<String>>;
@@ -47,4 +47,8 @@ pub(crate) trait Database: Debug + Send + Sync {
 
     /// The names of a table's columns, or none if there is no such table.
     async fn columns(&self, table: &str) -> Result<Vec<String>>;
+}
+
+pub(crate) fn unknown(error: Error) -> Error {
+    error.with_kind(ErrorKind::CommitStateUnknown).context("the change may or may not have been applied")
 }

@@ -17,7 +17,8 @@ pub(crate) const SWAP_ATTEMPTS: usize = 32;
 pub(crate) struct Warehouse {
     pub(crate) database: Box<dyn Database>,
     pub(crate) layout: Layout,
-    pub(crate) location: String,
+    /// Where new tables go.
+    pub(crate) location: Option<String>,
     pub(crate) storage: Storage,
     pub(crate) in_use: InUse,
 }

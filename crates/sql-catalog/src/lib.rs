@@ -1,4 +1,4 @@
-//! An embedded Apache Iceberg catalog on SQLite.
+//! An Apache Iceberg catalog in a SQL database: embedded on SQLite, or on PostgreSQL with the feature `postgres`.
 //!
 //! A warehouse is a folder that holds `catalog.db` and the tables. Any number of processes may use it at once. The
 //! database has the layout of Iceberg's JDBC catalog, so Spark and PyIceberg open it as a SQL catalog named `default`.
@@ -33,6 +33,8 @@ mod layout;
 mod locations;
 mod namespaces;
 mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sqlite;
 mod tables;
 mod views;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use futures::TryStreamExt;
 use sastrugi_catalog::TableName;
-use sastrugi_spec::Result;
+use sastrugi_spec::{Error, Result};
 use sastrugi_storage::internal::{absolute, join};
 use uuid::Uuid;
 
@@ -22,7 +22,10 @@ impl Warehouse {
         }
         let parent = match self.namespace_properties(name.namespace()).await?.get("location") {
             Some(location) => absolute(location)?,
-            None => join(&self.location, &folder_name(&name.namespace().levels().join("."))),
+            None => {
+                let nowhere = || Error::invalid("it has no location, and the catalog has no `warehouse` to put it in");
+                join(self.location.as_ref().ok_or_else(nowhere)?, &folder_name(&name.namespace().levels().join(".")))
+            }
         };
         let location = join(&parent, &folder_name(name.name()));
         // A table that was renamed or dropped leaves its files, and cleaning up one of two in a folder harms the other.

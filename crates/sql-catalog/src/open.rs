@@ -1,6 +1,6 @@
 //! Opening a warehouse.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sastrugi_spec::{Error, Result};
@@ -10,6 +10,8 @@ use sastrugi_storage::internal::{absolute, durability, local_path};
 use crate::SqlCatalog;
 use crate::database::{Database, Rows};
 use crate::layout::Layout;
+#[cfg(feature = "postgres")]
+use crate::postgres::{Login, Postgres};
 use crate::sqlite::{IfMissing, Sqlite};
 
 pub(crate) const DATABASE_FILE: &str = "catalog.db";
@@ -18,7 +20,7 @@ pub(crate) const DATABASE_FILE: &str = "catalog.db";
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct SqlCatalogBuilder {
-    folder: PathBuf,
+    place: Place,
     name: String,
     warehouse: Option<String>,
     storage: Storage,
@@ -26,10 +28,18 @@ pub struct SqlCatalogBuilder {
     upgrade_layout: bool,
 }
 
+/// Where the database is.
+#[derive(Debug, Clone)]
+pub(crate) enum Place {
+    Folder(PathBuf),
+    #[cfg(feature = "postgres")]
+    Postgres(Login),
+}
+
 impl SqlCatalogBuilder {
-    pub(crate) fn new(folder: PathBuf) -> Self {
+    pub(crate) fn new(place: Place) -> Self {
         Self {
-            folder,
+            place,
             name: "default".to_owned(),
             warehouse: None,
             storage: Storage::default(),
@@ -43,7 +53,7 @@ impl SqlCatalogBuilder {
         Self { name: name.into(), ..self }
     }
 
-    /// Puts new tables under this location, and not beside `catalog.db`.
+    /// Puts new tables under this location, and not beside `catalog.db`. On PostgreSQL there is no default.
     pub fn warehouse(self, location: impl Into<String>) -> Self {
         Self { warehouse: Some(location.into()), ..self }
     }
@@ -58,13 +68,31 @@ impl SqlCatalogBuilder {
         Self { lock_timeout, ..self }
     }
 
+    /// Logs in to PostgreSQL as this user, whatever the URL says.
+    #[cfg(feature = "postgres")]
+    pub fn user(mut self, user: impl Into<String>) -> Self {
+        if let Place::Postgres(login) = &mut self.place {
+            login.user = Some(user.into());
+        }
+        self
+    }
+
+    /// Logs in to PostgreSQL with this password, whatever the URL says.
+    #[cfg(feature = "postgres")]
+    pub fn password(mut self, password: impl Into<String>) -> Self {
+        if let Place::Postgres(login) = &mut self.place {
+            login.password = Some(password.into());
+        }
+        self
+    }
+
     /// Adds the column that views need to a database in the older layout, V0. Engines that know only V0 will then
     /// take any views for tables.
     pub fn upgrade_layout(self) -> Self {
         Self { upgrade_layout: true, ..self }
     }
 
-    /// Opens the catalog, making the folder and the database if they are not there.
+    /// Opens the catalog, making the folder, `catalog.db` and its tables, or the tables in PostgreSQL, if missing.
     pub async fn open(self) -> Result<SqlCatalog> {
         self.connect(IfMissing::Create).await
     }
@@ -75,14 +103,28 @@ impl SqlCatalogBuilder {
     }
 
     async fn connect(self, if_missing: IfMissing) -> Result<SqlCatalog> {
-        let unusable = || Error::invalid(format_args!("{:?} is not a local folder with a UTF-8 name", self.folder));
-        let folder = self.folder.to_str().ok_or_else(unusable)?;
+        match &self.place {
+            Place::Folder(folder) => self.in_folder(folder, if_missing).await,
+            #[cfg(feature = "postgres")]
+            Place::Postgres(login) => {
+                let warehouse = self.warehouse.as_deref().map(absolute).transpose()?;
+                let database = Postgres::new(login, self.lock_timeout).await?;
+                let layout =
+                    self.layout(&database, if_missing).await.map_err(|error| error.with_file(database.name()))?;
+                Ok(SqlCatalog::new(Box::new(database), layout, warehouse, self.storage.clone()))
+            }
+        }
+    }
+
+    async fn in_folder(&self, folder: &Path, if_missing: IfMissing) -> Result<SqlCatalog> {
+        let unusable = || Error::invalid(format_args!("{folder:?} is not a local folder with a UTF-8 name"));
+        let folder = folder.to_str().ok_or_else(unusable)?;
         // Being absolute, the path cannot be one of SQLite's special names.
         let path = local_path(folder)?.ok_or_else(unusable)?.join(DATABASE_FILE);
         let warehouse = absolute(self.warehouse.as_deref().unwrap_or(folder))?;
         let database = Sqlite::open(path.clone(), if_missing, self.lock_timeout, durability(&self.storage)).await?;
         let layout = self.layout(&database, if_missing).await.map_err(|error| error.with_file(path.display()))?;
-        Ok(SqlCatalog::new(Box::new(database), layout, warehouse, self.storage))
+        Ok(SqlCatalog::new(Box::new(database), layout, Some(warehouse), self.storage.clone()))
     }
 
     async fn layout(&self, database: &dyn Database, if_missing: IfMissing) -> Result<Layout> {

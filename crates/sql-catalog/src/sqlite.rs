@@ -11,7 +11,7 @@ use sastrugi_storage::Durability;
 use sastrugi_storage::internal::compute;
 use tokio::sync::Mutex;
 
-use crate::database::{Database, Outcome, Row, Rows, Statement};
+use crate::database::{Database, Outcome, Row, Rows, Statement, unknown};
 
 /// What to do when the database file is not there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,8 +146,4 @@ fn folder_error(error: std::io::Error) -> Error {
         _ => ErrorKind::Unavailable,
     };
     Error::new(kind, "cannot make the warehouse folder").with_source(error)
-}
-
-fn unknown(error: Error) -> Error {
-    error.with_kind(ErrorKind::CommitStateUnknown).context("the change may or may not have been applied")
 }

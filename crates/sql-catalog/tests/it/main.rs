@@ -6,6 +6,7 @@ mod conformance;
 mod layouts;
 mod locations;
 mod opening;
+mod postgres;
 mod processes;
 
 use std::path::Path;
