@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use ahash::AHashMap;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type};
+use arrow_array::types::{Decimal128Type, DecimalType, Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::DataType;
 use sastrugi_arrow::{apply_transform, nested_column, value_at};
@@ -19,6 +19,7 @@ pub(super) struct Splitter {
 
 #[derive(Debug)]
 struct Key {
+    name: String,
     positions: Vec<usize>,
     source: Type,
     transform: Transform,
@@ -35,7 +36,8 @@ impl Splitter {
                     refuse(Error::unsupported(format_args!("writing with the transform {name}")))
                 }
                 (transform, Some((column, positions))) if transform.accepts(column.ty()) => {
-                    Ok(Some(Key { positions, source: column.ty().clone(), transform: transform.clone() }))
+                    let (name, source) = (field.name().to_owned(), column.ty().clone());
+                    Ok(Some(Key { name, positions, source, transform: transform.clone() }))
                 }
                 (transform, _) => refuse(Error::invalid(format_args!("the schema has no column for its {transform}"))),
             }
@@ -80,8 +82,21 @@ impl Splitter {
 
 impl Key {
     fn values(&self, rows: &RecordBatch) -> Result<(ArrayRef, Type)> {
-        let values = apply_transform(&self.transform, &nested_column(rows, &self.positions)?, &self.source)?;
-        Ok((values, self.transform.result_type(&self.source)))
+        let column = nested_column(rows, &self.positions)?;
+        let values = apply_transform(&self.transform, &column, &self.source)?;
+        let ty = self.transform.result_type(&self.source);
+        // Truncation can give the most negative decimals one digit more than their type has. Iceberg Java reads such a
+        // partition, but fails every commit that has to rewrite its manifest.
+        if let (Some(decimals), Type::Decimal { precision, .. }) = (values.as_primitive_opt::<Decimal128Type>(), &ty) {
+            let overflows = |value| !Decimal128Type::is_valid_decimal_precision(value, *precision);
+            if let Some(row) = decimals.iter().position(|value| value.is_some_and(overflows)) {
+                let (transform, value) =
+                    (&self.transform, column.as_primitive::<Decimal128Type>().value_as_string(row));
+                let error = Error::invalid(format_args!("{transform} of {value} does not fit {ty}"));
+                return Err(error.context(format_args!("partition field {}", self.name)));
+            }
+        }
+        Ok((values, ty))
     }
 }
 

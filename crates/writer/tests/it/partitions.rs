@@ -49,6 +49,18 @@ async fn all_nans_share_a_partition_and_the_two_zeros_do_not() {
 }
 
 #[tokio::test]
+async fn a_truncated_decimal_must_fit_its_precision() {
+    let ty: Type = "decimal(9,2)".parse().unwrap();
+    let rows = |text| [column(array_of(&[None, Some(Value::parse(text, &ty).unwrap())], &ty))];
+    let table = NewTable::of_type("decimal(9,2)").partitioned("truncate(10, c)").create().await;
+    assert_eq!(write(&table, rows("-9999999.90")).await.len(), 2);
+
+    let error = table.append(rows("-9999999.91")).await.unwrap_err().to_string();
+    assert!(error.contains("partition field c_trunc: truncate[10] of -9999999.91 does not fit"), "{error}");
+    assert!(table.refresh().await.unwrap().metadata().current_snapshot().is_none());
+}
+
+#[tokio::test]
 async fn a_nested_source_is_null_where_its_struct_is() {
     let ty = Type::Struct(StructType::new([Field::required(2, "x", Type::Int)]));
     let table = NewTable::of([Field::optional(1, "c", ty.clone())]).partitioned("c.x").create().await;
