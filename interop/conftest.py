@@ -10,6 +10,8 @@ from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.rest import RestCatalog
 
 from peers.duck import Duck
+from peers.iceberg_java import IcebergJava
+from peers.readers import DuckReader, PyIcebergReader, Reader, SparkReader
 from peers.reference import ReferenceServer, reference_server
 from peers.sastrugi import Driver, Sastrugi, executables
 from peers.spark import Spark, spark_session
@@ -49,6 +51,11 @@ def spark(reference: ReferenceServer, tmp_path_factory: pytest.TempPathFactory) 
 
 
 @pytest.fixture(scope="session")
+def java(spark: Spark) -> IcebergJava:
+    return IcebergJava(spark)
+
+
+@pytest.fixture(scope="session")
 def duck(reference: ReferenceServer) -> Iterator[Duck]:
     """DuckDB, with the reference server as its catalog `ref`."""
     database = Duck()
@@ -69,3 +76,11 @@ def namespace(pyiceberg: Catalog) -> str:
     name = f"n{uuid.uuid4().hex[:12]}"
     pyiceberg.create_namespace(name)
     return name
+
+
+@pytest.fixture(params=["spark", "pyiceberg", "duckdb"])
+def reader(request: pytest.FixtureRequest) -> Reader:
+    """Each engine in turn, to read a table by its metadata file."""
+    if request.param == "spark":
+        return SparkReader(request.getfixturevalue("spark"))
+    return DuckReader(request.getfixturevalue("duck")) if request.param == "duckdb" else PyIcebergReader()

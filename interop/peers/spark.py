@@ -40,10 +40,12 @@ class Spark:
         """A table by its path. With a suffix such as `#files`, one of its metadata tables."""
         return self.session.read.format("iceberg").options(**(options or {})).load(metadata_file)
 
+    def java_table(self, table: str) -> Any:
+        """Iceberg Java's `Table` for `catalog.namespace.table`."""
+        return self.jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(self.session._jsparkSession, table)
+
     def metadata_location(self, table: str) -> str:
-        """The current metadata file of `catalog.namespace.table`."""
-        loaded = self.jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(self.session._jsparkSession, table)
-        return str(loaded.operations().current().metadataFileLocation())
+        return str(self.java_table(table).operations().current().metadataFileLocation())
 
     @staticmethod
     def collect(frame: DataFrame) -> pa.Table:
@@ -66,6 +68,7 @@ def spark_session(folder: Path) -> Iterator[Spark]:
         "spark.sql.codegen.wholeStage": "false",
         "spark.sql.shuffle.partitions": "1",
         "spark.sql.session.timeZone": "UTC",
+        "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
         "spark.sql.warehouse.dir": str(folder),
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
         # Loading by path goes through this catalog, which would otherwise be a Hive metastore.

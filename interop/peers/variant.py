@@ -1,6 +1,7 @@
-"""Decodes Parquet's variant encoding, so that two encodings of one value compare equal."""
+"""Parquet's variant encoding: decoded, so that two encodings of one value compare equal, and encoded for input."""
 
 import struct
+from itertools import accumulate
 from typing import Any
 
 INTEGER_WIDTHS = {3: 1, 4: 2, 5: 4, 6: 8}
@@ -67,3 +68,42 @@ def _primitive(type_id: int, body: bytes) -> tuple[str, Any]:
 
 def _unsigned(data: bytes, at: int, width: int) -> int:
     return int.from_bytes(data[at : at + width], "little")
+
+
+def encode_variant(value: Any) -> dict[str, bytes]:
+    """A value that JSON could hold. Every count and offset takes four bytes, which no writer would choose."""
+    keys = sorted(set(_keys(value)))
+    names = [key.encode() for key in keys]
+    metadata = b"\xd1" + _words(len(names), *accumulate(map(len, names), initial=0)) + b"".join(names)
+    return {"metadata": metadata, "value": _encode(value, keys)}
+
+
+def _keys(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [*value, *_keys(list(value.values()))]
+    return [key for item in value for key in _keys(item)] if isinstance(value, list) else []
+
+
+def _encode(value: Any, keys: list[str]) -> bytes:
+    match value:
+        case None:
+            return b"\x00"
+        case bool():
+            return b"\x04" if value else b"\x08"
+        case int():
+            return b"\x18" + struct.pack("<q", value)
+        case float():
+            return b"\x1c" + struct.pack("<d", value)
+        case str():
+            return b"\x40" + _words(len(value.encode())) + value.encode()
+        case dict():
+            head = b"\x7e" + _words(len(value), *map(keys.index, sorted(value)))
+            items = [_encode(value[key], keys) for key in sorted(value)]
+        case _:
+            head = b"\x1f" + _words(len(value))
+            items = [_encode(item, keys) for item in value]
+    return head + _words(*accumulate(map(len, items), initial=0)) + b"".join(items)
+
+
+def _words(*numbers: int) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)
