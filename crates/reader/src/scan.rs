@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt};
 use sastrugi_arrow::{StringLayout, to_arrow_schema};
-use sastrugi_catalog::Table;
+use sastrugi_catalog::{ScanPlanning, Table};
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::{ColumnPath, Error, Result, SnapshotId};
 use tracing::Instrument;
@@ -47,6 +47,7 @@ pub struct Scan {
     limit: Option<u64>,
     concurrency: Option<usize>,
     order: Order,
+    planning: Option<ScanPlanning>,
     reader: TaskReader,
 }
 
@@ -61,6 +62,7 @@ impl Scan {
             limit: None,
             concurrency: None,
             order: Order::Any,
+            planning: None,
             reader: TaskReader::new(table.storage().clone()),
         }
     }
@@ -146,6 +148,15 @@ impl Scan {
         self
     }
 
+    /// Chooses who plans the scan. By default the reader does, unless the catalog requires otherwise, and a choice
+    /// against what the catalog requires is an error.
+    ///
+    /// A catalog's plan has no sequence numbers, so it cannot give `_last_updated_sequence_number`.
+    pub fn planning(mut self, planning: ScanPlanning) -> Self {
+        self.planning = Some(planning);
+        self
+    }
+
     /// The schema of the batches. It reads nothing.
     ///
     /// # Errors
@@ -159,11 +170,13 @@ impl Scan {
     /// # Errors
     /// As [`schema`](Self::schema), and if the table is encrypted. A file that is missing or damaged ends the stream
     /// with an error that names it.
-    pub async fn stream(self) -> Result<BatchStream> {
+    pub async fn stream(mut self) -> Result<BatchStream> {
+        self.load_history().await?;
         let (span, threads, reader) = (self.span(), self.threads(), self.own_reader());
         let bound = self.bind()?;
         let schema = self.arrow_schema(&bound);
         let tasks = bound.plan(threads, reader.metrics().clone()).instrument(span.clone()).await?;
+        let reader = reader.with_storage(tasks.storage().clone());
         let batches = span.in_scope(|| pipeline::read(&reader, tasks, threads, self.order, self.limit));
         let batches = batches.map_err(move |error| error.with_table("scan", &self.table));
         Ok(BatchStream::new(schema, reader.metrics().clone(), batches))
@@ -182,10 +195,12 @@ impl Scan {
     }
 
     /// Like [`count`](Self::count), and tells what it took.
-    pub async fn count_with_metrics(self) -> Result<(u64, ScanMetrics)> {
+    pub async fn count_with_metrics(mut self) -> Result<(u64, ScanMetrics)> {
+        self.load_history().await?;
         let (span, threads, reader) = (self.span(), self.threads(), self.own_reader());
         let tasks =
             self.bind()?.without_columns().plan(threads, reader.metrics().clone()).instrument(span.clone()).await?;
+        let reader = reader.with_storage(tasks.storage().clone());
         let limit = self.limit.unwrap_or(u64::MAX);
         let mut counts = span.in_scope(|| pipeline::count(&reader, tasks, threads));
         let mut rows = 0u64;
@@ -204,8 +219,21 @@ impl Scan {
     ///
     /// # Errors
     /// As [`stream`](Self::stream).
-    pub async fn plan(self) -> Result<TaskStream> {
+    pub async fn plan(mut self) -> Result<TaskStream> {
+        self.load_history().await?;
         self.bind()?.plan(self.threads(), ScanMetrics::default()).instrument(self.span()).await
+    }
+
+    /// Time travel needs the snapshots that a catalog may have left out.
+    async fn load_history(&mut self) -> Result<()> {
+        let needs_history = match &self.version {
+            Ok(Version::Snapshot(id)) => self.table.metadata().snapshot(*id).is_none(),
+            version => matches!(version, Ok(Version::AsOf(_))),
+        };
+        if needs_history && !self.table.has_history() {
+            self.table = self.table.refresh().await?;
+        }
+        Ok(())
     }
 
     fn bind(&self) -> Result<BoundScan> {
@@ -214,6 +242,7 @@ impl Scan {
             .as_ref()
             .map_err(Error::clone)
             .and_then(bind)
+            .map(|bound| bound.planned_by(self.planning))
             .map_err(|error| error.with_table("scan", &self.table))
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::manifest::{EntryView, FileContent};
+use crate::manifest::{DataFile, EntryView, FileContent};
 use crate::{Error, FieldId, FileFormat, Result};
 
 /// A position delete file, an equality delete file or a deletion vector, with as much as a reader needs to know of it.
@@ -49,6 +49,24 @@ impl DeleteFile {
             equality_ids,
             vector_range: vector_range.transpose()?,
         })
+    }
+
+    /// Takes what a reader needs from the description of a delete file.
+    #[doc(hidden)]
+    pub fn from_data_file(file: &DataFile, sequence_number: i64) -> Self {
+        let mut equality_ids = file.equality_ids().to_vec();
+        equality_ids.sort_unstable();
+        equality_ids.dedup();
+        let range = file.content_offset().zip(file.content_size_in_bytes());
+        Self {
+            path: file.file_path().to_owned(),
+            format: file.file_format(),
+            file_size: file.file_size_in_bytes(),
+            record_count: file.record_count(),
+            sequence_number,
+            equality_ids,
+            vector_range: range.map(|(offset, size)| offset..offset.saturating_add(size)),
+        }
     }
 
     /// Whether it deletes by position or by value. A deletion vector deletes by position.

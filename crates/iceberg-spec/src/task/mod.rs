@@ -131,7 +131,7 @@ impl ScanTask {
         &self.0.partition
     }
 
-    /// The file's data sequence number.
+    /// The file's data sequence number, or 0 if a catalog planned the scan.
     pub fn sequence_number(&self) -> i64 {
         self.0.sequence_number
     }

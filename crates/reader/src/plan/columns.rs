@@ -39,6 +39,10 @@ impl Columns {
         Ok(Self { table: table.clone(), all, partition_fields })
     }
 
+    pub(super) fn table(&self) -> &Schema {
+        &self.table
+    }
+
     pub(super) fn all(&self) -> &Schema {
         &self.all
     }

@@ -1,8 +1,10 @@
 //! Planning: from a snapshot to tasks.
 
+mod catalog;
 mod columns;
 mod delete_index;
 mod manifests;
+mod remote;
 mod version;
 
 use std::fmt;
@@ -12,12 +14,13 @@ use std::task::{Context, Poll};
 
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use sastrugi_catalog::Table;
+use sastrugi_catalog::{ScanPlanning, Table};
 use sastrugi_spec::expr::{BoundExpr, Filter};
 use sastrugi_spec::internal::{TaskColumns, TaskParts, TaskVersion};
 use sastrugi_spec::manifest::{EntryView, FileContent, ManifestContent};
 use sastrugi_spec::table::Snapshot;
 use sastrugi_spec::{ColumnPath, Error, Partition, Result, ScanTask, Schema};
+use sastrugi_storage::Storage;
 pub(crate) use version::Version;
 
 use self::columns::Columns;
@@ -30,6 +33,7 @@ use crate::{ScanMetrics, parallel, pipeline};
 #[must_use = "a stream does nothing unless it is polled"]
 pub struct TaskStream {
     metrics: ScanMetrics,
+    storage: Storage,
     tasks: BoxStream<'static, Result<ScanTask>>,
 }
 
@@ -37,6 +41,11 @@ impl TaskStream {
     /// A live view of the work done so far.
     pub fn metrics(&self) -> ScanMetrics {
         self.metrics.clone()
+    }
+
+    /// The storage to read the tasks with: the table's, unless the catalog planned them and gave credentials for that.
+    pub fn storage(&self) -> &Storage {
+        &self.storage
     }
 }
 
@@ -62,6 +71,7 @@ pub(crate) struct BoundScan {
     projection: Schema,
     filter: BoundExpr,
     limit: Option<u64>,
+    planning: Option<ScanPlanning>,
 }
 
 impl BoundScan {
@@ -76,7 +86,19 @@ impl BoundScan {
         let columns = Columns::new(table.metadata(), schema)?;
         let projection = selected.map_or_else(|| Ok(schema.clone()), |selected| columns.project(selected))?;
         let filter = filter.bind(columns.all())?;
-        Ok(Self { table: table.clone(), snapshot: snapshot.cloned(), columns, projection, filter, limit })
+        Ok(Self {
+            table: table.clone(),
+            snapshot: snapshot.cloned(),
+            columns,
+            projection,
+            filter,
+            limit,
+            planning: None,
+        })
+    }
+
+    pub(crate) fn planned_by(self, planning: Option<ScanPlanning>) -> Self {
+        Self { planning, ..self }
     }
 
     pub(crate) fn projection(&self) -> &Schema {
@@ -89,10 +111,21 @@ impl BoundScan {
 
     pub(crate) async fn plan(self, threads: usize, metrics: ScanMetrics) -> Result<TaskStream> {
         let (table, limit) = (self.table.clone(), self.limit);
-        let tasks = self.tasks(threads, metrics.clone()).await.map_err(|error| error.with_table("scan", &table))?;
-        let tasks = pipeline::until_enough(tasks, limit, |task| task.exact_row_count().unwrap_or(0));
+        let of_table = |error: Error| error.with_table("scan", &table);
+        let for_catalog = self.for_catalog();
+        let (storage, tasks) = match (self.planner().map_err(of_table)?, &for_catalog) {
+            (ScanPlanning::Server, Some(scan)) => {
+                remote::tasks(self, &*scan.catalog, scan.request.clone(), metrics.clone()).await.map_err(of_table)?
+            }
+            _ => (table.storage().clone(), self.tasks(threads, metrics.clone()).await.map_err(of_table)?),
+        };
+        let mut tasks = pipeline::until_enough(tasks, limit, |task| task.exact_row_count().unwrap_or(0));
+        if let Some(scan) = for_catalog {
+            tasks = scan.reported(tasks, metrics.clone());
+        }
         Ok(TaskStream {
             metrics,
+            storage,
             tasks: parallel::until_error(tasks.map_err(move |error| error.with_table("scan", &table))).boxed(),
         })
     }

@@ -150,6 +150,10 @@ impl TaskReader {
         self.strings
     }
 
+    pub(crate) fn with_storage(self, storage: Storage) -> Self {
+        Self { storage, ..self }
+    }
+
     pub(crate) fn with_fresh_state(&self) -> Self {
         Self { metrics: ScanMetrics::default(), deletes: DeleteCache::default(), ..self.clone() }
     }
