@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use sastrugi_catalog::{LoadedTable, ScanPlanning, TableName};
-use sastrugi_spec::{ErrorKind, Result};
+use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::{CredentialSource, Storage, StorageCredential};
 use serde::Deserialize;
 use uuid::Uuid;
@@ -130,7 +130,7 @@ impl Vendor {
 #[async_trait]
 impl CredentialSource for Vendor {
     async fn credentials(&self) -> Result<Vec<StorageCredential>> {
-        let of_table = |error: sastrugi_spec::Error| error.with_table("renew the storage credentials of", &self.name);
+        let of_table = |error: Error| error.with_table("renew the storage credentials of", &self.name);
         // The endpoint is tried whether it is advertised or not. Where it is missing, a load vends them too.
         if !self.lacks_endpoint.load(Ordering::Relaxed) {
             match self.ask(Operation::LOAD_CREDENTIALS).await {

@@ -23,7 +23,7 @@ use crate::routes::Target;
 use crate::server::Server;
 use crate::session::Session;
 use crate::settings::{DELEGATION_HEADER, Snapshots};
-use crate::tables::Tables;
+use crate::tables::{Files, Tables};
 
 /// A connection to an Iceberg REST catalog, under one identity. Cheap to clone.
 ///
@@ -53,6 +53,21 @@ impl RestCatalog {
     ///
     /// Sessions share connections and settings, including storage keys that were given to the builder. They share no
     /// token, no cached table and no credential from the server. A table keeps the session that loaded it.
+    ///
+    /// ```
+    /// use sastrugi_catalog::Catalog;
+    /// use sastrugi_rest_client::RestCatalog;
+    /// use sastrugi_rest_client::auth::Bearer;
+    /// # use sastrugi_testkit::rest::StandIn;
+    ///
+    /// # #[tokio::main] async fn main() -> sastrugi_spec::Result<()> {
+    /// # let server = StandIn::builder().token("service-token").token("user-token").start().await;
+    /// let service = RestCatalog::builder(server.uri()).property("token", "service-token").connect().await?;
+    /// let namespace = "db".parse()?;
+    /// assert!(service.session(Bearer::new("user-token")).namespace_exists(&namespace).await?);
+    /// assert!(service.session(Bearer::new("guess")).namespace_exists(&namespace).await.is_err());
+    /// # Ok(()) }
+    /// ```
     #[must_use]
     pub fn session(&self, auth: impl Auth) -> Self {
         let server = Arc::clone(&self.own().server);
@@ -191,11 +206,14 @@ impl Catalog for RestCatalog {
     }
 
     async fn drop_table(&self, name: &TableName) -> Result<()> {
-        self.0.remove(name, "false").await.map_err(|error| error.with_table("drop", name))
+        self.0
+            .remove(name, if self.own().server.purges_on_drop { Files::Purge } else { Files::Keep })
+            .await
+            .map_err(|error| error.with_table("drop", name))
     }
 
     async fn purge_table(&self, name: &TableName) -> Result<()> {
-        self.0.remove(name, "true").await.map_err(|error| error.with_table("purge", name))
+        self.0.remove(name, Files::Purge).await.map_err(|error| error.with_table("purge", name))
     }
 
     async fn plan_scan(&self, request: ScanRequest) -> Result<PlannedScan> {

@@ -4,6 +4,26 @@
 //! settings of a PyIceberg or Spark catalog carry over, and it gives each table a storage with the credentials that
 //! the server vends for it. [`auth`] has the ways to sign in.
 //!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use sastrugi_catalog::{CreateTableRequest, Table};
+//! use sastrugi_rest_client::RestCatalog;
+//! use sastrugi_spec::{Field, Schema, Type};
+//! # use sastrugi_testkit::rest::StandIn;
+//!
+//! # #[tokio::main] async fn main() -> sastrugi_spec::Result<()> {
+//! # let server = StandIn::builder().client("etl", "hunter2").start().await;
+//! # let uri = server.uri();
+//! let catalog = Arc::new(RestCatalog::builder(uri).property("credential", "etl:hunter2").connect().await?);
+//!
+//! let schema = Schema::new([Field::required(1, "id", Type::Long)])?;
+//! let created = Table::create(catalog.clone(), CreateTableRequest::new("db.orders".parse()?, schema)).await?;
+//! let loaded = Table::load(catalog, &"db.orders".parse()?).await?;
+//! assert_eq!(loaded.metadata(), created.metadata());
+//! # Ok(()) }
+//! ```
+//!
 //! # Failures
 //!
 //! Reads are retried with backoff, and throttling is waited out. A change is sent again only when that cannot apply

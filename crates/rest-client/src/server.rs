@@ -37,6 +37,8 @@ pub(crate) struct Server {
     /// With the user's settings, and nothing that the server gave.
     pub(crate) storage: Storage,
     pub(crate) key_lifetime: Option<Duration>,
+    /// Only the user can ask for this.
+    pub(crate) purges_on_drop: bool,
     pub(crate) pacing: Pacing,
     pub(crate) reporter: Reporter,
     endpoints: Option<HashSet<String>>,
@@ -57,6 +59,7 @@ impl Server {
             transport,
             served: config.defaults.keeping(|key| !own.0.contains_key(key)).overlaid(&config.overrides),
             storage: storage.with_properties(own.0.clone()),
+            purges_on_drop: own.flag("purge-on-drop")?.unwrap_or(false),
             own,
             key_lifetime: config.idempotency_key_lifetime.as_deref().and_then(iso_duration),
             pacing: Pacing::new(settings.commit_interval),

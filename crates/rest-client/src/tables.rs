@@ -33,6 +33,13 @@ pub(crate) struct Tables {
     tagged: Cache<(TableName, Snapshots), Tagged>,
 }
 
+/// What becomes of the files of a dropped table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Files {
+    Keep,
+    Purge,
+}
+
 /// A load that the server can confirm by its ETag, without sending it again.
 #[derive(Clone)]
 struct Tagged {
@@ -135,10 +142,10 @@ impl Tables {
         self.read_or_load(name, &reply).await
     }
 
-    pub(crate) async fn remove(&self, name: &TableName, purge: &str) -> Result<()> {
+    pub(crate) async fn remove(&self, name: &TableName, files: Files) -> Result<()> {
         self.forget(name);
         let request = self.session.request(Operation::DROP_TABLE, Target::Object(name))?;
-        request.query("purgeRequested", purge).send().await.map(drop)
+        request.query("purgeRequested", if files == Files::Purge { "true" } else { "false" }).send().await.map(drop)
     }
 
     pub(crate) async fn unregister(&self, name: &TableName) -> Result<String> {

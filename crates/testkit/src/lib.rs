@@ -3,12 +3,15 @@
 //! - [`Warehouse`]: a temporary folder with a catalog and a namespace.
 //! - [`CountingStore`] records the requests that reach storage, and [`FaultyStore`] makes chosen ones go wrong.
 //! - [`FaultyCatalog`] refuses commits, or loses them or their replies.
+//! - `rest`, a feature, has a stand-in for REST catalogs and a proxy that spoils requests.
 //! - [`catalog_suite!`] runs the same conformance tests on any catalog.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod assertions;
 mod faulty_catalog;
 mod orders;
+#[cfg(feature = "rest")]
+pub mod rest;
 mod store;
 pub mod suite;
 mod warehouse;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use reqwest::Method;
-use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_spec::{ErrorKind, Result};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::Value as Json;
@@ -61,6 +61,19 @@ enum Grant {
 /// Obtains access tokens from a token endpoint, and renews them before they expire and after a 401.
 ///
 /// All callers share one token, and one request for the next. Secrets go in the form, never in a `Basic` header.
+///
+/// ```
+/// use sastrugi_rest_client::RestCatalog;
+/// use sastrugi_rest_client::auth::OAuth2;
+/// # use sastrugi_testkit::rest::StandIn;
+///
+/// # #[tokio::main] async fn main() -> sastrugi_spec::Result<()> {
+/// # let server = StandIn::builder().client("etl", "hunter2").start().await;
+/// let auth = OAuth2::client_credentials("etl", "hunter2").scope("PRINCIPAL_ROLE:ALL");
+/// let catalog = RestCatalog::builder(server.uri()).auth(auth).connect().await?;
+/// assert!(!format!("{catalog:?}").contains("hunter2"));
+/// # Ok(()) }
+/// ```
 #[must_use]
 pub struct OAuth2 {
     grant: Grant,
@@ -146,7 +159,27 @@ impl OAuth2 {
     }
 
     async fn request(&self, transport: &Arc<Transport>, grant: &Grant) -> Result<Token> {
-        let call = self.token_call(transport, grant).await?;
+        let actor = self.actor_token(transport).await?;
+        let refusal = match self.request_as(transport, grant, actor.clone()).await {
+            Err(error) if error.kind() == ErrorKind::Unauthorized => error,
+            outcome => return outcome,
+        };
+        // A 401 has the actor renew its token, but the form still held the old one.
+        match (actor, self.actor_token(transport).await?) {
+            (Some(old), Some(new)) if old.expose_secret() != new.expose_secret() => {
+                self.request_as(transport, grant, Some(new)).await
+            }
+            _ => Err(refusal),
+        }
+    }
+
+    async fn request_as(
+        &self,
+        transport: &Arc<Transport>,
+        grant: &Grant,
+        actor: Option<SecretString>,
+    ) -> Result<Token> {
+        let call = self.with_form(self.token_call(transport)?, grant, actor).await?;
         let asked_at = Instant::now();
         let reply = transport.send(&call, self.actor.as_deref()).await.map_err(|failure| match failure.status {
             Some(400) => failure.error.with_kind(ErrorKind::Unauthorized),
@@ -160,7 +193,7 @@ impl OAuth2 {
         Ok(Token::new(access_token.into(), asked_at, seconds.and_then(|life| Duration::try_from_secs_f64(life).ok())))
     }
 
-    async fn token_call(&self, transport: &Arc<Transport>, grant: &Grant) -> Result<Call> {
+    fn token_call(&self, transport: &Transport) -> Result<Call> {
         let url = match self.endpoint.as_deref().unwrap_or("v1/oauth/tokens") {
             url if url.contains("://") => parse_url("oauth2-server-uri", url)?,
             path => below(transport.base(), path),
@@ -169,7 +202,10 @@ impl OAuth2 {
         for (name, value) in &self.headers {
             call.headers.append(header_name(name)?, header_value(name, value)?);
         }
+        Ok(call)
+    }
 
+    async fn with_form(&self, mut call: Call, grant: &Grant, actor: Option<SecretString>) -> Result<Call> {
         let (mut plain, mut secret) = (Vec::new(), Vec::new());
         match grant {
             Grant::ClientCredentials { id, secret: client_secret } => {
@@ -181,7 +217,7 @@ impl OAuth2 {
                 plain.push(("grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"));
                 plain.push(("subject_token_type", kind.urn()));
                 secret.push(("subject_token", subject.get().await?));
-                if let Some(token) = self.actor_token(&call, transport).await? {
+                if let Some(token) = actor {
                     plain.push(("actor_token_type", TokenType::AccessToken.urn()));
                     secret.push(("actor_token", token));
                 }
@@ -195,9 +231,10 @@ impl OAuth2 {
         Ok(call.with_body("application/x-www-form-urlencoded", form.join("&")))
     }
 
-    async fn actor_token(&self, call: &Call, transport: &Arc<Transport>) -> Result<Option<SecretString>> {
+    async fn actor_token(&self, transport: &Arc<Transport>) -> Result<Option<SecretString>> {
         let Some(actor) = &self.actor else { return Ok(None) };
-        let mut request = AuthRequest::of(call, call.url.clone(), Default::default(), transport);
+        let call = self.token_call(transport)?;
+        let mut request = AuthRequest::of(&call, call.url.clone(), Default::default(), transport);
         actor.authorize(&mut request).await?;
         Ok(request.bearer().map(Into::into))
     }
@@ -208,7 +245,7 @@ impl Auth for OAuth2 {
     async fn authorize(&self, request: &mut AuthRequest) -> Result<()> {
         let transport = Arc::clone(request.transport()?);
         let token = self.tokens.get(|current| self.renew(&transport, current)).await;
-        request.set_bearer(token.map_err(|error: Error| error.context("cannot get an access token"))?.expose_secret())
+        request.set_bearer(token.map_err(|error| error.context("cannot get an access token"))?.expose_secret())
     }
 
     fn refused(&self, request: &AuthRequest) -> Refusal {
