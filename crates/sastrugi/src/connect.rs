@@ -7,23 +7,30 @@ use std::path::Path;
 
 use futures::future::BoxFuture;
 use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_storage::Storage;
 
 use crate::Lake;
 
 /// Connects to a catalog, when awaited.
 ///
-/// `uri` is a folder, as a path or a `file:` URL. It holds the embedded catalog: `catalog.db`, with the tables beside
-/// it. Both are made if they are missing.
+/// | `uri` | Catalog | Feature |
+/// |---|---|---|
+/// | A folder, as a path or a `file:` URL | The embedded one: `catalog.db`, with the tables beside it. Both are made if missing | `sql-catalog` |
+/// | `postgres://user@host/database` | The same in PostgreSQL. Its tables are made if missing | `postgres` |
+/// | `https://host/path`, `http://…` | A REST catalog. The URL ends before `/v1` | `rest-client` |
+///
+/// Properties have Iceberg's standard names. Those of storage, such as `s3.endpoint`, apply to every catalog. A REST
+/// catalog takes `credential`, `token` and the others of its own crate. The two SQL catalogs take these, and leave
+/// the rest unused with a warning in the log, so that a configuration can be shared with other engines:
 ///
 /// | Property | Meaning | Default |
 /// |---|---|---|
-/// | `warehouse` | Where new tables go | the folder |
+/// | `warehouse` | Where new tables go | the folder; none on PostgreSQL |
 /// | `name` | Which catalog in the database, as other engines name it | `default` |
-///
-/// Other properties are left unused, with a warning in the log, so a configuration can be shared with other engines.
+/// | `jdbc.user`, `jdbc.password` | The login to PostgreSQL | the URL's |
 ///
 /// # Errors
-/// [`ErrorKind::Unsupported`] for any other kind of URI.
+/// [`ErrorKind::Unsupported`] for any other kind of URI, or one whose feature is off.
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -33,7 +40,12 @@ use crate::Lake;
 /// # Ok(()) }
 /// ```
 pub fn connect(uri: impl AsRef<OsStr>) -> Connect {
-    Connect { uri: uri.as_ref().to_owned(), properties: BTreeMap::new(), must_exist: false }
+    Connect {
+        uri: uri.as_ref().to_owned(),
+        properties: BTreeMap::new(),
+        storage: Storage::default(),
+        must_exist: false,
+    }
 }
 
 /// A connection to make, from [`connect`]. Await it.
@@ -42,6 +54,8 @@ pub fn connect(uri: impl AsRef<OsStr>) -> Connect {
 pub struct Connect {
     uri: OsString,
     properties: BTreeMap<String, String>,
+    #[cfg_attr(not(any(feature = "sql-catalog", feature = "rest-client")), allow(dead_code))]
+    storage: Storage,
     must_exist: bool,
 }
 
@@ -62,45 +76,80 @@ impl Connect {
         self
     }
 
-    /// Creates nothing: a folder without a catalog gives [`ErrorKind::NotFound`].
+    /// Reaches the tables' files through this storage, once the properties are added to it.
+    pub fn storage(self, storage: Storage) -> Self {
+        Self { storage, ..self }
+    }
+
+    /// Creates nothing: a folder or a database without a catalog gives [`ErrorKind::NotFound`].
     pub fn existing(self) -> Self {
         Self { must_exist: true, ..self }
     }
 
     async fn run(self) -> Result<Lake> {
         let text = self.uri.to_str().unwrap_or_default();
-        let is_scheme = |scheme: &&str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-:".contains(c));
+        let is_scheme = |scheme: &&str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-:_".contains(c));
         let local = ["file://localhost", "file://", "file:"].iter().find_map(|prefix| text.strip_prefix(prefix));
         match (local, text.split_once("://").map(|(scheme, _)| scheme).filter(is_scheme)) {
             (Some(path), _) if path.starts_with('/') => self.embedded(Path::new(path)).await,
             (Some(_), _) => Err(Error::invalid("a file: URL needs an absolute path, as in file:///data/lake")),
-            // The rest of the URI may hold a password.
-            (None, Some(scheme)) => Err(Error::new(
-                ErrorKind::Unsupported,
-                format_args!("a catalog at {scheme}:// is not supported; give the folder of an embedded catalog"),
-            )),
+            (None, Some(scheme)) => self.remote(scheme, text).await,
             (None, None) => self.embedded(Path::new(&self.uri)).await,
         }
     }
 
+    /// Errors name only the scheme, since the rest of the URI may hold a password.
+    #[cfg_attr(not(any(feature = "rest-client", feature = "postgres")), allow(unused_variables))]
+    async fn remote(&self, scheme: &str, uri: &str) -> Result<Lake> {
+        // JDBC and SQLAlchemy write `jdbc:postgresql` and `postgresql+psycopg2`.
+        let kind = scheme.trim_start_matches("jdbc:").split('+').next().unwrap_or(scheme).to_ascii_lowercase();
+        let remedy = match kind.as_str() {
+            #[cfg(feature = "rest-client")]
+            "http" | "https" => {
+                let builder = sastrugi_rest_client::RestCatalog::from_properties(self.properties.clone());
+                let catalog = builder.property("uri", uri).storage(self.storage.clone()).connect().await?;
+                return Ok(Lake::new(std::sync::Arc::new(catalog)));
+            }
+            #[cfg(not(feature = "rest-client"))]
+            "http" | "https" => "it needs the rest-client feature",
+            #[cfg(feature = "postgres")]
+            "postgres" | "postgresql" => return self.sql(sastrugi_sql_catalog::SqlCatalog::postgres(uri)).await,
+            #[cfg(not(feature = "postgres"))]
+            "postgres" | "postgresql" => "it needs the postgres feature",
+            _ => "give a folder, or an http(s):// or postgres:// URL; a bucket goes in the `warehouse` property",
+        };
+        Err(Error::new(ErrorKind::Unsupported, format_args!("a catalog at {scheme}:// is not supported; {remedy}")))
+    }
+
     #[cfg(feature = "sql-catalog")]
     async fn embedded(&self, folder: &Path) -> Result<Lake> {
-        let mut builder = sastrugi_sql_catalog::SqlCatalog::builder(folder);
-        for (key, value) in &self.properties {
-            match key.as_str() {
-                "warehouse" => builder = builder.warehouse(value),
-                "name" => builder = builder.name(value),
-                _ => tracing::warn!(key, "the embedded catalog does not use this property"),
-            }
-        }
-        let catalog = if self.must_exist { builder.open_existing().await? } else { builder.open().await? };
-        Ok(Lake::new(std::sync::Arc::new(catalog)))
+        self.sql(sastrugi_sql_catalog::SqlCatalog::builder(folder)).await
     }
 
     #[cfg(not(feature = "sql-catalog"))]
     async fn embedded(&self, folder: &Path) -> Result<Lake> {
         let message = "the embedded catalog needs the sql-catalog feature";
         Err(Error::new(ErrorKind::Unsupported, message).with_file(folder.display()))
+    }
+
+    #[cfg(feature = "sql-catalog")]
+    async fn sql(&self, builder: sastrugi_sql_catalog::SqlCatalogBuilder) -> Result<Lake> {
+        const STORAGE: [&str; 6] = ["storage", "s3", "gcs", "adls", "client", "http-client"];
+        let mut builder = builder.storage(self.storage.clone().with_properties(self.properties.clone()));
+        for (key, value) in &self.properties {
+            match key.as_str() {
+                "warehouse" => builder = builder.warehouse(value),
+                "name" => builder = builder.name(value),
+                #[cfg(feature = "postgres")]
+                "jdbc.user" => builder = builder.user(value),
+                #[cfg(feature = "postgres")]
+                "jdbc.password" => builder = builder.password(value),
+                _ if key.split_once('.').is_some_and(|(group, _)| STORAGE.contains(&group)) => {}
+                _ => tracing::warn!(key, "a SQL catalog does not use this property"),
+            }
+        }
+        let catalog = if self.must_exist { builder.open_existing().await? } else { builder.open().await? };
+        Ok(Lake::new(std::sync::Arc::new(catalog)))
     }
 }
 

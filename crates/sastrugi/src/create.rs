@@ -88,14 +88,19 @@ impl IntoFuture for CreateTable {
         Box::pin(async move {
             let (catalog, name) = (self.catalog.clone(), self.name.clone()?);
             let request = self.request(name.clone()).map_err(|error| error.with_table("create", &name))?;
-            // Trying the table first needs no right to see or make namespaces where this one exists.
-            match Table::create(catalog.clone(), request.clone()).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    let created = ensure_namespace(&*catalog, name.namespace()).await;
-                    created.map_err(|error| error.with_table("create", &name))?;
-                    Table::create(catalog, request).await
+            // The namespace comes first: on SeaweedFS, a create in a missing one spoils its name for good.
+            let prepared = match catalog.namespace_exists(name.namespace()).await {
+                Ok(false) => ensure_namespace(&*catalog, name.namespace()).await,
+                known => known.map(drop),
+            };
+            match prepared.map_err(|error| error.with_table("create", &name)) {
+                Ok(()) => Table::create(catalog, request).await,
+                // Creating a table may be allowed where seeing or making a namespace is not.
+                Err(refusal) if matches!(refusal.kind(), ErrorKind::Unauthorized | ErrorKind::Unsupported) => {
+                    let created = Table::create(catalog, request).await;
+                    created.map_err(|error| if error.kind() == ErrorKind::NotFound { refusal } else { error })
                 }
-                outcome => outcome,
+                Err(error) => Err(error),
             }
         })
     }

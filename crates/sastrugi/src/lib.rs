@@ -40,9 +40,10 @@
 //! |---|---|---|
 //! | [`spec`] | The format as data: schemas, metadata, manifests, filters | |
 //! | [`arrow`] | Iceberg types as Arrow types, and the Arrow crates that our signatures use | |
-//! | [`storage`] | Files by location | |
+//! | [`storage`] | Files by location | `s3`, `gcs` and `azure` (default) add those clouds |
 //! | [`catalog`] | Tables, and the trait that catalogs implement | |
-//! | `sql_catalog` | The embedded catalog | `sql-catalog` (default) |
+//! | `sql_catalog` | The embedded catalog | `sql-catalog` (default); `postgres` adds PostgreSQL |
+//! | `rest_client` | REST catalogs | `rest-client` (default) |
 //! | `reader` | Scans: planning tasks, and reading them | `reader` (default); `avro` and `orc` add those data files |
 //! | `writer` | Data files and commits | `writer` (default) |
 //! | `import` | CSV, JSON Lines and Parquet files as rows for a table | `import` |
@@ -61,6 +62,8 @@ pub use sastrugi_catalog as catalog;
 pub use sastrugi_import as import;
 #[cfg(feature = "reader")]
 pub use sastrugi_reader as reader;
+#[cfg(feature = "rest-client")]
+pub use sastrugi_rest_client as rest_client;
 pub use sastrugi_spec as spec;
 pub use sastrugi_spec::{Error, ErrorKind, Result};
 #[cfg(feature = "sql-catalog")]

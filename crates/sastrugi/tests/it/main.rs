@@ -5,3 +5,4 @@
 
 mod connect;
 mod lake;
+mod round_trips;
