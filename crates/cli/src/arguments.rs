@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
-use crate::commands::{append, count, describe, ls, plan, scan};
+use crate::commands::{append, catalogs, count, describe, ls, namespace, plan, scan, table};
 use crate::target::CatalogArguments;
 
 /// Read and write Apache Iceberg tables.
@@ -35,12 +35,16 @@ impl Arguments {
         // As a global option, `--set` after the command would replace those before it, so each side has its own.
         let command = Self::command();
         let set = command.get_arguments().find(|argument| argument.get_id() == "set").cloned();
-        let matches = command.mut_subcommands(|command| command.args(set.clone())).get_matches();
+        let matches = at_every_depth(command, set.as_ref()).get_matches();
         let mut arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        let after = matches.subcommand().and_then(|(_, matches)| matches.get_many("set"));
-        arguments.catalog.set.extend(after.into_iter().flatten().cloned());
+        let depths = std::iter::successors(matches.subcommand(), |(_, matches)| matches.subcommand());
+        arguments.catalog.set.extend(depths.filter_map(|(_, matches)| matches.get_many("set")).flatten().cloned());
         arguments
     }
+}
+
+fn at_every_depth(command: clap::Command, option: Option<&clap::Arg>) -> clap::Command {
+    command.mut_subcommands(|inner| at_every_depth(inner.args(option), option))
 }
 
 #[derive(Subcommand)]
@@ -51,6 +55,9 @@ pub(crate) enum Command {
     Append(append::Arguments),
     Ls(ls::Arguments),
     Describe(describe::Arguments),
+    Table(table::Arguments),
+    Namespace(namespace::Arguments),
+    Catalogs(catalogs::Arguments),
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -5,29 +5,61 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use sastrugi::Connect;
 use sastrugi::catalog::{Table, TableName};
+use sastrugi::storage::Storage;
 
 use crate::arguments::key_and_value;
+use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
 #[command(next_help_heading = "Catalog")]
 pub(crate) struct CatalogArguments {
-    /// The folder of an embedded catalog
-    #[arg(long, global = true, value_name = "URI", default_value = "./warehouse")]
+    /// A folder, an http(s):// or postgres:// URL, or a name from `sastrugi catalogs` [default: ./warehouse]
+    #[arg(long, global = true, value_name = "URI")]
     #[arg(env = "SASTRUGI_CATALOG", hide_env_values = true)]
-    catalog: PathBuf,
-    /// Where new tables go [default: the catalog's folder]
+    catalog: Option<PathBuf>,
+    /// Where new tables go, or which warehouse of a REST catalog [default: the catalog's own]
     #[arg(long, global = true, value_name = "W")]
     warehouse: Option<String>,
-    /// Set a catalog property
+    /// Set a property of the catalog or of storage, such as s3.endpoint
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub(crate) set: Vec<(String, String)>,
 }
 
 impl CatalogArguments {
+    /// Puts a named catalog's URI in place of its name, and its properties before those of `--set`.
+    pub(crate) fn resolve_name(&mut self) -> Outcome {
+        let given = self.catalog.as_ref().map(|catalog| catalog.to_string_lossy().into_owned());
+        if given.as_ref().is_some_and(|given| given.contains(['/', '\\', ':'])) {
+            return Ok(());
+        }
+        let config = Config::load()?;
+        let Some(name) = given.as_ref().or(config.default.as_ref()) else { return Ok(()) };
+        let known = || config.catalogs.keys().cloned().collect::<Vec<_>>().join(", ");
+        let problem = match config.find(name).cloned().map(|mut properties| (properties.remove("uri"), properties)) {
+            Some((Some(uri), properties)) if !uri.is_empty() => {
+                self.catalog = Some(uri.into());
+                self.set.splice(..0, properties);
+                return Ok(());
+            }
+            Some(_) => format!("the catalog {name} has no uri"),
+            None if given.is_none() => {
+                format!("default-catalog is {name}, which is not among the catalogs: {}", known())
+            }
+            None if config.catalogs.is_empty() || self.catalog.as_deref().is_some_and(Path::is_dir) => return Ok(()),
+            None => format!("no catalog is named {name} (there are: {}); for a new folder, write ./{name}", known()),
+        };
+        Err(Failure::Failed(problem))
+    }
+
     pub(crate) fn connect(&self) -> Connect {
-        let connect = sastrugi::connect(&self.catalog).properties(self.set.clone());
-        self.warehouse.iter().fold(connect, Connect::warehouse)
+        let uri = self.catalog.as_deref().unwrap_or(Path::new("./warehouse"));
+        self.warehouse.iter().fold(sastrugi::connect(uri).properties(self.set.clone()), Connect::warehouse)
+    }
+
+    /// The storage for a table that is given by its location.
+    fn storage(&self) -> Storage {
+        Storage::from_properties(self.set.clone())
     }
 }
 
@@ -43,8 +75,8 @@ pub(crate) struct TableArguments {
 impl TableArguments {
     pub(crate) async fn load(&self, catalog: &CatalogArguments) -> Outcome<Table> {
         Ok(match (is_location(&self.table), self.relocate) {
-            (true, true) => Table::open(&self.table).relocate().await?,
-            (true, false) => Table::open(&self.table).await?,
+            (true, true) => Table::open(&self.table).storage(catalog.storage()).relocate().await?,
+            (true, false) => Table::open(&self.table).storage(catalog.storage()).await?,
             (false, false) => catalog.connect().existing().await?.load_table(&self.table).await?,
             (false, true) => {
                 return Err(Failure::Usage(format!("--relocate needs a path, such as ./{}", self.table)));

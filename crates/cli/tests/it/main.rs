@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod append;
+mod config;
 mod formats;
+mod managing;
 mod process;
 mod reading;
 mod shell;

@@ -57,7 +57,15 @@ impl Shell {
         let words =
             parts.flat_map(|(at, part)| if at % 2 == 0 { part.split_whitespace().collect() } else { vec![part] });
         let mut command = Command::new(env!("CARGO_BIN_EXE_sastrugi"));
-        command.args(words).current_dir(&self.0).env_remove("SASTRUGI_CATALOG").env_remove("RUST_LOG");
+        command.args(words).current_dir(&self.0);
+        // No catalog, config file or cloud credential of whoever runs the tests may reach them.
+        for (name, _) in std::env::vars_os() {
+            let prefixes = ["SASTRUGI_", "AWS_", "AZURE_", "GOOGLE_", "RUST_LOG"];
+            if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command.env("HOME", self.0.path()).env("XDG_CONFIG_HOME", self.0.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
