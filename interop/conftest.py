@@ -9,13 +9,20 @@ import pytest
 from pyiceberg.catalog import Catalog
 from pyiceberg.catalog.rest import RestCatalog
 
+from peers.azurite import Azurite, azurite_server
 from peers.duck import Duck
 from peers.iceberg_java import IcebergJava
+from peers.postgres import Postgres, postgres_server
 from peers.readers import DuckReader, PyIcebergReader, Reader, SparkReader
 from peers.reference import ReferenceServer, reference_server
+from peers.s3 import S3Server, Seaweed, minio_server, seaweed_server
 from peers.sastrugi import Driver, Sastrugi, executables
 from peers.spark import Spark, spark_session
 
+# No cloud credential or named catalog of whoever runs the tests may reach them.
+for variable in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "SASTRUGI_INSTANCE"))]:
+    del os.environ[variable]
+os.environ.update(AWS_SHARED_CREDENTIALS_FILE=os.devnull, SASTRUGI_CONFIG=os.devnull)
 # No peer may look for credentials, or listen, beyond the loopback interface.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
 
@@ -34,6 +41,30 @@ def sastrugi(binary: Path, tmp_path: Path) -> Sastrugi:
 @pytest.fixture(scope="session")
 def driver() -> Driver:
     return Driver()
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory: pytest.TempPathFactory) -> Iterator[S3Server]:
+    with minio_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Seaweed]:
+    with seaweed_server(tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Azurite]:
+    with azurite_server(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -35,10 +35,27 @@ def wheel_files(name: str, requirement: str) -> Path:
 
 def conda_packages(name: str, *packages: str) -> Path:
     """An environment from conda-forge, with its programs in `bin`. Needs micromamba."""
-    command = ["micromamba", "create", "--yes", "--quiet", "--channel", "conda-forge", *packages]
-    return installed(name, " ".join(packages), lambda folder: run([*command, "--prefix", folder]))
+    return installed(name, " ".join(packages), lambda folder: conda_install(folder, *packages))
+
+
+def conda_install(folder: Path, *packages: str) -> Path:
+    micromamba = _installer("micromamba", " and ".join(packages), "see https://mamba.readthedocs.io")
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    run([micromamba, "create", "--yes", "--quiet", *channel, "--prefix", folder, *packages])
+    return folder
 
 
 def npm_packages(name: str, *packages: str) -> Path:
     """Packages from npm, with their programs in `node_modules/.bin`."""
-    return installed(name, " ".join(packages), lambda folder: run(["npm", "install", "--prefix", folder, *packages]))
+
+    def install(folder: Path) -> None:
+        run([_installer("npm", name, "it comes with Node.js"), "install", "--prefix", folder, *packages])
+
+    return installed(name, " ".join(packages), install)
+
+
+def _installer(program: str, peer: str, advice: str) -> str:
+    path = shutil.which(program)
+    if not path:
+        raise RuntimeError(f"this test needs {peer}, which {program} installs, but {program} is not on PATH: {advice}")
+    return path

@@ -17,6 +17,7 @@ class CommandFailed(Exception):
 
     def __init__(self, command: Command, status: int, stdout: bytes, stderr: bytes) -> None:
         self.status = status
+        self.stdout = stdout.decode(errors="replace")
         self.stderr = stderr.decode(errors="replace")
         output = stdout[-4000:].decode(errors="replace")
         super().__init__(f"{shlex.join(map(str, command))}\nexit {status}: {self.stderr}{output}")

@@ -27,6 +27,11 @@ def executables() -> dict[tuple[str, str], Path]:
     return {(each["target"]["kind"][0], each["target"]["name"]): Path(each["executable"]) for each in built}
 
 
+def settings(properties: Mapping[str, str]) -> list[str]:
+    """Properties as options of the command line."""
+    return [f"--set={key}={value}" for key, value in properties.items()]
+
+
 @dataclass(frozen=True)
 class Sastrugi:
     """The command line, on one catalog: a folder, or a URI."""
