@@ -1,7 +1,7 @@
 //! The ORC read path.
 //!
 //! `orc-rust` supplies the messages of the footers. Streams are decoded here, because its decoders take a damaged stream
-//! of null flags for one with no nulls, allocate whatever a length claims, and misread or refuse valid timestamps.
+//! of null flags for one with no nulls, allocate whatever a length claims, and misread some timestamps before 1970.
 
 mod column;
 mod compression;

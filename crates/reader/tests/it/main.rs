@@ -1,11 +1,15 @@
 //! The reader's tests, on tables that are built here file by file.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[cfg(feature = "avro")]
+mod avro;
 mod damage;
 mod deletes;
 mod evolution;
 mod fixture;
 mod metadata_columns;
+#[cfg(feature = "orc")]
+mod orc;
 mod parquet_files;
 mod pruning;
 mod random_tables;

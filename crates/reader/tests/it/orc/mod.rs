@@ -1,0 +1,6 @@
+//! ORC data and delete files.
+
+mod encodings;
+mod files;
+mod stripes;
+mod values;
