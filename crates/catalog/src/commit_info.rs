@@ -21,6 +21,15 @@ pub struct CommitFacts {
     pub files_removed: u64,
     /// See [`CommitInfo::attempts`].
     pub attempts: u32,
+    /// See [`CommitInfo::was_skipped`].
+    pub was_skipped: bool,
+}
+
+impl CommitFacts {
+    /// The facts of an operation whose commit key the snapshot `earlier` has.
+    pub fn skipped(earlier: SnapshotId) -> Self {
+        Self { snapshot_id: Some(earlier), was_skipped: true, ..Self::default() }
+    }
 }
 
 impl CommitInfo {
@@ -47,6 +56,12 @@ impl CommitInfo {
     /// The number of files removed.
     pub fn files_removed(&self) -> u64 {
         self.0.files_removed
+    }
+
+    /// Whether nothing was committed, because the operation's commit key was in the table already. The counts are
+    /// then zero, and [`snapshot_id`](Self::snapshot_id) is the earlier snapshot that has the key.
+    pub fn was_skipped(&self) -> bool {
+        self.0.was_skipped
     }
 
     /// How many times the commit was sent to the catalog.

@@ -221,6 +221,11 @@ pub fn with_last_commit(table: Table, facts: CommitFacts) -> Table {
     Table { last_commit: Some(Arc::new(CommitInfo(facts))), ..table }
 }
 
+/// Another version of the same table, sharing its catalog and its cache.
+pub fn with_loaded(table: &Table, loaded: LoadedTable) -> Table {
+    table.followed_by(loaded)
+}
+
 /// Caches a manifest list that the caller has just written, so that the next commit need not read it. The entries
 /// must be as [`read_manifest_list`](sastrugi_spec::manifest::read_manifest_list) would give them.
 pub fn remember_manifests(table: &Table, location: &str, manifests: Arc<[ManifestFile]>) {

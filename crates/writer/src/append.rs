@@ -7,12 +7,12 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use sastrugi_catalog::Table;
-use sastrugi_spec::table::Operation;
 use sastrugi_spec::{Error, Result};
 use tracing::Instrument;
 
+use crate::ChangeFiles;
 use crate::data::{DEFAULT_MEMORY_BUDGET, DataWriter};
-use crate::snapshot::{SnapshotOptions, SnapshotProducer};
+use crate::snapshot::{SnapshotOptions, snapshot_steps};
 
 /// Writes batches to a table and commits them as one snapshot. It runs when awaited, and gives the next [`Table`].
 ///
@@ -80,17 +80,7 @@ impl<'a> Append<'a> {
         }
     }
 
-    /// Commits to this branch instead of `main`. If there is none, it is made from the head of `main`.
-    pub fn branch(mut self, name: impl Into<String>) -> Self {
-        self.options.branch = name.into();
-        self
-    }
-
-    /// Adds an entry to the snapshot's summary. The keys of its counts, such as `total-records`, are refused.
-    pub fn snapshot_property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.options.properties.insert(key.into(), value.into());
-        self
-    }
+    snapshot_steps!();
 
     /// Sets the writer's [memory budget](DataWriter::memory_budget).
     pub fn memory_budget(mut self, bytes: usize) -> Self {
@@ -99,8 +89,11 @@ impl<'a> Append<'a> {
     }
 
     async fn run(mut self) -> Result<Table> {
+        self.options.check(&self.table)?;
+        if let Some(table) = self.options.replayed(&self.table).await? {
+            return Ok(table);
+        }
         let mut writer = DataWriter::new(&self.table).memory_budget(self.memory_budget);
-        let snapshot = SnapshotProducer::new(&self.table, Operation::Append, self.options, writer.uncommitted())?;
         while let Some(batch) = self.batches.next().await {
             match batch {
                 Ok(batch) => writer.write_rows(batch).await?,
@@ -110,7 +103,9 @@ impl<'a> Append<'a> {
                 }
             }
         }
-        snapshot.adding(writer.finish_files().await?).commit().await
+        let change = ChangeFiles::new(&self.table).options(self.options).add(writer.finish_files().await?);
+        let files = writer.uncommitted().clone();
+        change.without_duplicate_check().run_with(&files).await
     }
 }
 

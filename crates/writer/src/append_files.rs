@@ -1,17 +1,14 @@
 //! Committing data files that have been written already.
 
-use std::collections::HashSet;
-
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::{DataFile, FileContent};
-use sastrugi_spec::table::Operation;
 use sastrugi_spec::{Error, Result};
 use tracing::Instrument;
 
-use crate::snapshot::{DuplicateCheck, SnapshotOptions, SnapshotProducer};
-use crate::uncommitted::Uncommitted;
+use crate::ChangeFiles;
+use crate::snapshot::{SnapshotOptions, snapshot_steps};
 
 /// Commits data files as one snapshot. It runs when awaited, and gives the next [`Table`].
 ///
@@ -39,17 +36,7 @@ impl AppendFiles {
         Self { table: table.clone(), files, options: SnapshotOptions::default(), check_duplicates: true }
     }
 
-    /// Commits to this branch instead of `main`. If there is none, it is made from the head of `main`.
-    pub fn branch(mut self, name: impl Into<String>) -> Self {
-        self.options.branch = name.into();
-        self
-    }
-
-    /// Adds an entry to the snapshot's summary. The keys of its counts, such as `total-records`, are refused.
-    pub fn snapshot_property(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.options.properties.insert(key.into(), value.into());
-        self
-    }
+    snapshot_steps!();
 
     /// Skips the search for these files in the table, which reads every data manifest of the branch.
     ///
@@ -59,16 +46,12 @@ impl AppendFiles {
         self
     }
 
-    async fn run(mut self) -> Result<Table> {
+    async fn run(self) -> Result<Table> {
         if let Some(file) = self.files.iter().find(|file| file.content() != FileContent::Data) {
             return Err(Error::invalid("an append takes data files, not delete files").with_file(file.file_path()));
         }
-        let mut seen = HashSet::new();
-        self.files.retain(|file| seen.insert(file.file_path().to_owned()));
-        let duplicates = (self.check_duplicates && !self.files.is_empty()).then(|| DuplicateCheck::new(&self.files));
-        let manifests = Uncommitted::new(self.table.storage());
-        let snapshot = SnapshotProducer::new(&self.table, Operation::Append, self.options, &manifests)?;
-        snapshot.adding(self.files).checking(duplicates).commit().await
+        let change = ChangeFiles::new(&self.table).options(self.options).add(self.files);
+        if self.check_duplicates { change } else { change.without_duplicate_check() }.run().await
     }
 }
 

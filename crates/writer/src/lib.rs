@@ -69,6 +69,7 @@
 
 mod append;
 mod append_files;
+mod change_files;
 mod commit;
 mod data;
 mod file;
@@ -82,5 +83,7 @@ mod uncommitted;
 
 pub use append::Append;
 pub use append_files::AppendFiles;
+pub use change_files::ChangeFiles;
 pub use data::DataWriter;
+pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;

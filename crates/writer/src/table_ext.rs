@@ -5,7 +5,7 @@ use futures::Stream;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::DataFile;
 
-use crate::{Append, AppendFiles};
+use crate::{Append, AppendFiles, ChangeFiles};
 
 mod sealed {
     pub trait Sealed {}
@@ -25,6 +25,9 @@ pub trait TableWriteExt: sealed::Sealed {
 
     /// Commits files that have been written already: see [`AppendFiles::new`].
     fn append_files(&self, files: impl IntoIterator<Item = DataFile>) -> AppendFiles;
+
+    /// Adds and removes files: see [`ChangeFiles::new`].
+    fn change_files(&self) -> ChangeFiles;
 }
 
 impl TableWriteExt for Table {
@@ -41,5 +44,9 @@ impl TableWriteExt for Table {
 
     fn append_files(&self, files: impl IntoIterator<Item = DataFile>) -> AppendFiles {
         AppendFiles::new(self, files)
+    }
+
+    fn change_files(&self) -> ChangeFiles {
+        ChangeFiles::new(self)
     }
 }

@@ -39,6 +39,8 @@ pub(crate) enum Reply {
 pub(crate) enum Finding {
     /// The commit's effect is in the table.
     Applied,
+    /// The table is as the commit would leave it, but the commit has no snapshot to prove that it did.
+    Lookalike,
     /// Nobody has committed since the request was built.
     Unchanged,
     /// Others have committed, but the request is as valid as it was.
@@ -51,6 +53,20 @@ pub(crate) enum Finding {
     Gone,
     /// The reload failed.
     Unreadable,
+}
+
+impl Finding {
+    /// What the reloads of all the tables of one request show together. It has landed in all of them or in none.
+    pub(crate) fn of_all(findings: &[Self]) -> Self {
+        use Finding::{Applied, Gone, Lookalike, Overtaken, StillValid, Unchanged, Unreadable, Untraceable};
+        let first_of = |order: &[Self]| order.iter().copied().find(|finding| findings.contains(finding));
+        match first_of(&[Applied, Gone, Unreadable, Overtaken, Untraceable, StillValid, Unchanged]) {
+            None => Applied,
+            // Another writer has made the same change to one table, or the request landed between two reloads.
+            Some(StillValid | Unchanged) if findings.contains(&Lookalike) => Untraceable,
+            Some(finding) => finding,
+        }
+    }
 }
 
 /// What to do next.
@@ -119,7 +135,7 @@ impl Attempts {
     /// Decides what follows a reload, `elapsed` after the commit began.
     pub(crate) fn on_reload(&mut self, finding: Finding, elapsed: Duration) -> Step {
         match finding {
-            Finding::Applied => Step::Finish(Outcome::Applied),
+            Finding::Applied | Finding::Lookalike => Step::Finish(Outcome::Applied),
             Finding::Untraceable | Finding::Gone if self.in_doubt => Step::Finish(Outcome::Unknown),
             Finding::Gone => Step::Finish(Outcome::Refused(Refusal::Final)),
             Finding::Overtaken | Finding::Untraceable => self.on_lost_race(elapsed),

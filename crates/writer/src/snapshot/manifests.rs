@@ -1,6 +1,6 @@
 //! Writing the manifests of one snapshot.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,9 +10,10 @@ use sastrugi_spec::manifest::{
     DataFile, ManifestCodec, ManifestContent, ManifestFile, ManifestReader, ManifestWriter, ManifestWriterBuilder,
 };
 use sastrugi_spec::table::{Snapshot, TableMetadata};
-use sastrugi_spec::{Error, Result, SnapshotId, SpecId, StructType};
+use sastrugi_spec::{Error, Result, SnapshotId, SpecId, StructType, Type};
 use sastrugi_storage::internal::compute;
 
+use super::summary::Tally;
 use crate::locations::Locations;
 use crate::properties::Properties;
 use crate::uncommitted::Uncommitted;
@@ -87,6 +88,7 @@ impl ManifestOutput {
         &self,
         metadata: &Arc<TableMetadata>,
         files: &Arc<[DataFile]>,
+        sequence_number: Option<i64>,
     ) -> Result<Vec<ManifestFile>> {
         let (output, metadata, files) = (self.clone(), metadata.clone(), files.clone());
         let encoded = compute(move || {
@@ -97,7 +99,12 @@ impl ManifestOutput {
             let mut encoded = Vec::new();
             for (family, files) in families {
                 let mut manifests = RollingManifests::new(&output, &metadata, family)?;
-                files.into_iter().try_for_each(|file| manifests.write(|writer| writer.add(file)))?;
+                for file in files {
+                    manifests.write(|writer| match sequence_number {
+                        Some(number) => writer.add_with_sequence_number(file, number),
+                        None => writer.add(file),
+                    })?;
+                }
                 encoded.extend(manifests.finish()?);
             }
             Ok(encoded)
@@ -125,6 +132,38 @@ impl ManifestOutput {
             manifests.finish()
         });
         self.store(encoded.await?).await
+    }
+
+    /// Writes `input` again, with the entries of `removed` (by path and vector offset) marked as deleted.
+    pub(super) async fn write_without(
+        &self,
+        table: &Table,
+        input: ManifestFile,
+        removed: HashSet<(String, Option<u64>)>,
+    ) -> Result<(Vec<ManifestFile>, Tally)> {
+        if !can_rewrite(table.metadata(), Family::of(&input)) {
+            let feature = "rewriting a manifest whose partition values are of an unknown type";
+            return Err(Error::unsupported(feature).with_file(input.manifest_path()));
+        }
+        let mut manifests = RollingManifests::new(self, table.metadata(), Family::of(&input))?;
+        let (input, bytes) = with_bytes(table.clone(), input).await?;
+        let (encoded, tally) = compute(move || {
+            let entries = ManifestReader::new(&input, &manifests.partition_type, &bytes)?.entries()?;
+            let mut tally = Tally::default();
+            for entry in entries.iter().filter(|entry| entry.is_live()) {
+                let file = entry.data_file();
+                let offset = file.content_offset().filter(|_| file.is_deletion_vector());
+                if removed.contains(&(file.file_path().to_owned(), offset)) {
+                    tally.add(file);
+                    manifests.write(|writer| writer.delete(entry))?;
+                } else {
+                    manifests.write(|writer| writer.keep(entry))?;
+                }
+            }
+            Ok((manifests.finish()?, tally))
+        })
+        .await?;
+        Ok((self.store(encoded).await?, tally))
     }
 
     /// Waits for every write even after one has failed, so that none outlives the clean-up.
@@ -187,6 +226,37 @@ pub(super) async fn live_manifests(table: &Table, parent: &Snapshot) -> Result<V
     }
     manifests.retain(ManifestFile::may_have_live_files);
     Ok(manifests)
+}
+
+/// The live files in the manifests that `snapshot` wrote.
+pub(super) async fn paths_added_by(table: &Table, snapshot: &Snapshot) -> Result<HashSet<String>> {
+    let mut own = table.manifests(snapshot).await?.to_vec();
+    own.retain(|manifest| {
+        manifest.added_snapshot_id() == Some(snapshot.id()) && manifest.added_files_count() != Some(0)
+    });
+    let mut paths = HashSet::new();
+    for manifest in own {
+        let (manifest, bytes) = with_bytes(table.clone(), manifest).await?;
+        paths = compute(move || {
+            ManifestReader::new(&manifest, &StructType::default(), &bytes)?.for_each_live(&[], |entry| {
+                paths.insert(entry.path().to_owned());
+                Ok(())
+            })?;
+            Ok(paths)
+        })
+        .await?;
+    }
+    Ok(paths)
+}
+
+pub(super) fn partition_type(metadata: &TableMetadata, spec: SpecId) -> Result<StructType> {
+    metadata.spec(spec).map(|spec| metadata.partition_type(spec)).ok_or_else(|| no_such_spec(spec))
+}
+
+/// Partition values whose type is not known cannot be written back faithfully.
+pub(super) fn can_rewrite(metadata: &TableMetadata, family: Family) -> bool {
+    partition_type(metadata, family.spec_id)
+        .is_ok_and(|ty| ty.fields().iter().all(|field| *field.ty() != Type::Unknown))
 }
 
 pub(super) async fn with_bytes(table: Table, manifest: ManifestFile) -> Result<(ManifestFile, Bytes)> {

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::ManifestFile;
-use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{FormatVersion, Result, Type};
+use sastrugi_spec::{FormatVersion, Result};
 
-use super::manifests::{Family, ManifestOutput};
+use super::manifests::{Family, ManifestOutput, can_rewrite};
 use crate::properties::Properties;
 
 /// Merges only inherited manifests. The new ones stay as they were written, and wait for a later commit.
@@ -51,7 +50,9 @@ impl Merger {
         let merged = self.merge_of_each_input();
         for manifest in inherited.iter().rev().filter(|manifest| !merged.contains_key(manifest.manifest_path())) {
             // Rewriting a large manifest would cost much and save little.
-            if manifest.manifest_length() <= output.target_bytes() / 2 && manifest.key_metadata().is_none() {
+            let is_small = manifest.manifest_length() <= output.target_bytes() / 2;
+            let is_new = manifest.added_snapshot_id() == Some(output.snapshot_id());
+            if is_small && !is_new && manifest.key_metadata().is_none() {
                 families.entry(Family::of(manifest)).or_default().push(manifest);
             }
         }
@@ -105,10 +106,4 @@ fn bins(manifests: &[&ManifestFile], target_bytes: u64, min_count: usize) -> Vec
     bins.pop_if(|last| last.len() < min_count);
     // Inside a merged manifest too, the newest files come first.
     bins.into_iter().filter(|bin| bin.len() > 1).map(|bin| bin.into_iter().rev().cloned().collect()).collect()
-}
-
-/// Partition values whose type is not known cannot be written back faithfully.
-fn can_rewrite(metadata: &TableMetadata, family: Family) -> bool {
-    let partition_type = metadata.spec(family.spec_id).map(|spec| metadata.partition_type(spec));
-    partition_type.is_some_and(|ty| ty.fields().iter().all(|field| *field.ty() != Type::Unknown))
 }

@@ -1,41 +1,57 @@
 //! The one way in which operations become snapshots.
 
-mod duplicates;
-mod history;
+mod changes;
+mod conflicts;
+mod file_ref;
 mod manifests;
 mod merge;
+mod options;
+mod removal;
+mod search;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
-use sastrugi_catalog::internal::{CommitFacts, remember_manifests, with_last_commit};
-use sastrugi_spec::manifest::{DataFile, ManifestFile, ManifestListWriter};
-use sastrugi_spec::table::{MAIN_BRANCH, Operation, RefKind, Snapshot, SnapshotRef, TableMetadata};
+use sastrugi_catalog::internal::{CommitFacts, remember_manifests};
+use sastrugi_spec::manifest::{DataFile, FileContent, ManifestFile, ManifestListWriter};
+use sastrugi_spec::table::{Operation, Snapshot, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
-use sastrugi_spec::{Error, FormatVersion, Result, SnapshotId};
+use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result, SnapshotId};
 use sastrugi_storage::internal::compute;
 
-pub(crate) use self::duplicates::DuplicateCheck;
+pub(crate) use self::changes::Changes;
+pub use self::conflicts::Isolation;
+pub(crate) use self::conflicts::{Partitions, Reading, RowSet};
+use self::conflicts::{Validator, Writing};
+pub use self::file_ref::FileRef;
 use self::manifests::ManifestOutput;
 use self::merge::Merger;
+pub(crate) use self::options::{Hook, SnapshotOptions, snapshot_steps};
+use self::removal::Remover;
+use self::search::Search;
 use self::summary::{ManifestCounts, Tally};
-use crate::commit::{Change, Committed, Proposal, RetryPolicy, Trace, commit};
+use crate::commit::{Change, Proposal, RetryPolicy};
 use crate::properties::Properties;
 use crate::uncommitted::Uncommitted;
 
-/// What a caller may choose about any snapshot.
-#[derive(Clone, Debug)]
-pub(crate) struct SnapshotOptions {
-    pub(crate) branch: String,
-    pub(crate) properties: BTreeMap<String, String>,
-}
-
-impl Default for SnapshotOptions {
-    fn default() -> Self {
-        Self { branch: MAIN_BRANCH.to_owned(), properties: BTreeMap::new() }
+impl SnapshotOptions {
+    /// Fails on whatever can be known to be wrong before any file is written.
+    pub(crate) fn check(&self, table: &Table) -> Result<()> {
+        table.ensure_writable()?;
+        self.head(table.metadata())?;
+        summary::check_caller_properties(&self.properties)?;
+        if self.commit_key.as_deref() == Some("") {
+            return Err(Error::invalid("a commit key cannot be empty"));
+        }
+        let properties = Properties::of(table.metadata());
+        RetryPolicy::new(properties)?;
+        Merger::new(properties)?;
+        ManifestOutput::new(table.metadata(), &Uncommitted::new(table.storage())).map(drop)
     }
 }
 
@@ -44,69 +60,86 @@ impl Default for SnapshotOptions {
 /// The snapshot's id, its files and their manifests last through all attempts. Each attempt takes a new parent,
 /// sequence number, first row id, manifest list and totals.
 pub(crate) struct SnapshotProducer {
-    table: Table,
     operation: Operation,
     options: SnapshotOptions,
-    policy: RetryPolicy,
     output: ManifestOutput,
+    search: Search,
+    validator: Validator,
+    remover: Remover,
     merger: Merger,
     added: Arc<[DataFile]>,
     tally: Tally,
-    duplicates: Option<DuplicateCheck>,
+    data_sequence_number: Option<i64>,
+    row_counts: Option<(u64, u64)>,
+    /// The first row id and the sequence number of each data file that rows may have been copied from.
+    lineage: HashMap<String, (i64, i64)>,
     /// The manifests of the added files, and the format that they were written in.
     added_manifests: Option<(FormatVersion, Vec<ManifestFile>)>,
     last_list: Option<(String, Vec<ManifestFile>)>,
 }
 
 impl SnapshotProducer {
-    /// Fails on whatever can be known to be wrong before any file is written.
     pub(crate) fn new(
         table: &Table,
         operation: Operation,
-        options: SnapshotOptions,
+        mut options: SnapshotOptions,
+        mut changes: Changes,
+        reading: Reading,
         files: &Uncommitted,
     ) -> Result<Self> {
-        table.ensure_writable()?;
         let metadata = table.metadata();
-        head_of(metadata, &options.branch)?;
-        summary::check_caller_properties(&options.properties)?;
+        options.check(table)?;
+        changes.settle(metadata)?;
+        options.properties.extend(options.commit_key.clone().map(|key| (options::COMMIT_KEY.to_owned(), key)));
+        let Changes { added, removed, referenced, data_sequence_number, check_duplicates, row_counts } = changes;
+        let writing = Writing::new(metadata, &added, !referenced.is_empty(), data_sequence_number)?;
+        let unique = added.iter().filter(|_| check_duplicates).map(|file| file.file_path().to_owned());
         Ok(Self {
-            table: table.clone(),
             operation,
             options,
-            policy: RetryPolicy::new(Properties::of(metadata))?,
             output: ManifestOutput::new(metadata, files)?,
+            search: Search::new(&added, removed, referenced, unique.collect()),
+            validator: Validator::new(reading, writing),
+            remover: Remover::default(),
             merger: Merger::new(Properties::of(metadata))?,
-            added: Arc::default(),
-            tally: Tally::default(),
-            duplicates: None,
+            tally: Tally::of(&added),
+            added: added.into(),
+            data_sequence_number,
+            row_counts,
+            lineage: HashMap::new(),
             added_manifests: None,
             last_list: None,
         })
     }
 
-    pub(crate) fn adding(self, files: Vec<DataFile>) -> Self {
-        Self { tally: Tally::of(&files), added: files.into(), ..self }
-    }
-
-    pub(crate) fn checking(self, duplicates: Option<DuplicateCheck>) -> Self {
-        Self { duplicates, ..self }
-    }
-
-    pub(crate) async fn commit(mut self) -> Result<Table> {
-        let (base, policy, files) = (self.table.clone(), self.policy.clone(), self.output.files().clone());
-        let Committed { table, attempts } = commit(&base, &mut self, policy, &files).await?;
-        if let Some((location, manifests)) = self.last_list.take() {
-            remember_manifests(&table, &location, manifests.into());
+    /// Commits nothing. Any of the new files that `earlier` added are the table's, and must outlive the clean-up.
+    async fn skip(&mut self, table: &Table, earlier: &Snapshot) -> Proposal {
+        let listed = manifests::paths_added_by(table, earlier).await;
+        let paths = self.added.iter().map(DataFile::file_path);
+        let files = paths.filter(|path| listed.as_ref().map_or(true, |listed: &HashSet<_>| listed.contains(*path)));
+        self.last_list = None;
+        Proposal {
+            files: files.map(str::to_owned).collect(),
+            facts: CommitFacts::skipped(earlier.id()),
+            ..Proposal::default()
         }
-        let facts = CommitFacts {
-            snapshot_id: Some(self.output.snapshot_id()),
-            rows_added: self.tally.records(),
-            files_added: self.added.len() as u64,
-            attempts,
-            ..CommitFacts::default()
-        };
-        Ok(with_last_commit(table, facts))
+    }
+
+    /// New data files spell out the lineage of the rows that they copy. A transaction's own rows get other numbers
+    /// when it is rebased, and then the copies would share their ids with another writer's rows.
+    fn check_lineage(&mut self) -> Result<()> {
+        if self.added.iter().all(|file| file.content() != FileContent::Data) {
+            return Ok(());
+        }
+        for hit in self.search.hits() {
+            let Some(now) = hit.first_row_id.map(|first| (first, hit.sequence_number)) else { continue };
+            if *self.lineage.entry(hit.path.clone()).or_insert(now) != now {
+                let message =
+                    "another commit has taken the row ids of rows that the transaction added and then rewrote";
+                return Err(Error::new(ErrorKind::Conflict, message).with_file(&hit.path));
+            }
+        }
+        Ok(())
     }
 
     /// They are written again only if the table was upgraded meanwhile: format 1 entries inherit no sequence number.
@@ -114,7 +147,11 @@ impl SnapshotProducer {
         let version = metadata.format_version();
         let manifests = match self.added_manifests.take() {
             Some((written_in, manifests)) if written_in == version => manifests,
-            _ => self.output.write_added(metadata, &self.added).await?,
+            _ => {
+                let upgraded = |reason| Error::new(ErrorKind::Conflict, reason).context("the table has been upgraded");
+                self.added.iter().try_for_each(|file| changes::check_version(file, version).map_err(upgraded))?;
+                self.output.write_added(metadata, &self.added, self.data_sequence_number).await?
+            }
         };
         if let Some(lost) = manifests.iter().find(|manifest| metadata.spec(manifest.partition_spec_id()).is_none()) {
             return Err(manifests::no_such_spec(lost.partition_spec_id()));
@@ -142,23 +179,28 @@ impl SnapshotProducer {
         self.last_list = Some((location.clone(), manifests));
         Ok((location, next_row_id))
     }
-}
 
-impl Change for SnapshotProducer {
-    async fn propose(&mut self, table: &Table) -> Result<Proposal> {
+    async fn build(&mut self, table: &Table) -> Result<Proposal> {
+        if let Some(earlier) = self.options.earlier_commit(table).await? {
+            return Ok(self.skip(table, &earlier).await);
+        }
+        for hook in &self.options.hooks {
+            hook.run(table).await?;
+        }
         let (metadata, id) = (table.metadata(), self.output.snapshot_id());
-        let parent = head_of(metadata, &self.options.branch)?;
+        let parent = self.options.head(metadata)?;
         let inherited = match parent {
             Some(parent) => manifests::live_manifests(table, parent).await?,
             None => Vec::new(),
         };
-        if let Some(duplicates) = &mut self.duplicates {
-            duplicates.check(table, &inherited).await?;
-        }
+        self.search.run(table, &inherited).await?;
+        self.validator.check(table, parent, &self.search).await?;
+        self.check_lineage()?;
 
         let mut manifests = self.added_manifests(metadata).await?;
         let inherited_count = inherited.len();
-        let carried = self.merger.merge(table, &self.output, inherited, &manifests).await?;
+        let (remaining, removed) = self.remover.remove(table, &self.output, &self.search, inherited).await?;
+        let carried = self.merger.merge(table, &self.output, remaining, &manifests).await?;
         manifests.extend(carried);
         let created = manifests.iter().filter(|manifest| manifest.added_snapshot_id() == Some(id));
         let mut files: Vec<String> = created.map(|manifest| manifest.manifest_path().to_owned()).collect();
@@ -167,7 +209,7 @@ impl Change for SnapshotProducer {
 
         let parent_id = parent.map(Snapshot::id);
         let (list, next_row_id) = self.write_list(metadata, parent_id, manifests).await?;
-        let summary = self.tally.summary(self.operation.clone(), parent, counts, &self.options.properties);
+        let summary = self.tally.summary(&removed, self.operation.clone(), parent, counts, &self.options.properties);
         let mut snapshot = Snapshot::builder(id, &list, summary)
             .parent_id(parent_id)
             .sequence_number(metadata.next_sequence_number())
@@ -186,32 +228,32 @@ impl Change for SnapshotProducer {
         ];
         files.push(list);
         files.extend(self.added.iter().map(|file| file.file_path().to_owned()));
-        Ok(Proposal { requirements: TableRequirement::for_updates(metadata, &updates), updates, files })
-    }
-
-    fn trace(&self, base: &TableMetadata, current: &TableMetadata) -> Trace {
-        history::trace(self.output.snapshot_id(), &self.options.branch, base, current)
-    }
-
-    fn describe(&self) -> String {
-        format!("snapshot {}", self.output.snapshot_id())
+        let (rows_added, rows_removed) = self.row_counts.unwrap_or_else(|| self.tally.rows_changed(&removed));
+        let facts = CommitFacts {
+            snapshot_id: Some(id),
+            rows_added,
+            rows_removed,
+            files_added: self.tally.files(),
+            files_removed: removed.files(),
+            ..CommitFacts::default()
+        };
+        Ok(Proposal { requirements: TableRequirement::for_updates(metadata, &updates), updates, files, facts })
     }
 }
 
-/// The snapshot that a commit to `branch` builds on. A branch that does not exist yet starts from the main one.
-fn head_of<'a>(metadata: &'a TableMetadata, branch: &str) -> Result<Option<&'a Snapshot>> {
-    match metadata.refs().get(branch) {
-        None if branch.is_empty() => Err(Error::invalid("a branch needs a name")),
-        None => Ok(metadata.current_snapshot()),
-        Some(reference) if reference.kind() != RefKind::Branch => {
-            Err(Error::invalid(format_args!("{branch:?} is a tag, and only a branch takes commits")))
+impl Change for SnapshotProducer {
+    fn propose<'a>(&'a mut self, table: &'a Table) -> BoxFuture<'a, Result<Proposal>> {
+        self.build(table).boxed()
+    }
+
+    fn files(&self) -> &Uncommitted {
+        self.output.files()
+    }
+
+    fn landed(&mut self, table: &Table) {
+        if let Some((location, manifests)) = self.last_list.take() {
+            remember_manifests(table, &location, manifests.into());
         }
-        Some(reference) => metadata.snapshot(reference.snapshot_id()).map(Some).ok_or_else(|| {
-            Error::corrupt(format_args!(
-                "the branch {branch:?} is at snapshot {}, which is gone",
-                reference.snapshot_id()
-            ))
-        }),
     }
 }
 

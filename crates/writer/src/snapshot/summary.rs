@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::table::{Operation, Snapshot, Summary};
-use sastrugi_spec::{Error, Result};
+use sastrugi_spec::{Error, Partition, Result, SpecId};
 
 /// The things of which a summary has a running total, named as they are after `added-` and `total-`.
 const TOTALLED: [&str; 6] = [DATA_FILES, DELETE_FILES, RECORDS, FILES_SIZE, POSITION_DELETES, EQUALITY_DELETES];
@@ -31,37 +31,53 @@ pub(super) struct ManifestCounts {
     pub(super) replaced: usize,
 }
 
-/// The counts of a set of added files.
+/// The counts of a set of files that are added, or removed.
 #[derive(Debug, Default)]
 pub(super) struct Tally {
     counts: BTreeMap<&'static str, u64>,
-    partitions: usize,
+    partitions: HashSet<(SpecId, Partition)>,
 }
 
 impl Tally {
     pub(super) fn of(files: &[DataFile]) -> Self {
-        let partitions = files.iter().map(|file| (file.spec_id(), file.partition())).collect::<HashSet<_>>().len();
-        let mut counts = BTreeMap::new();
-        for file in files {
-            let (kinds, rows): (&[_], _) = match file.content() {
-                FileContent::Data => (&[DATA_FILES], RECORDS),
-                FileContent::EqualityDeletes => (&[DELETE_FILES, EQUALITY_DELETE_FILES], EQUALITY_DELETES),
-                _ if file.is_deletion_vector() => (&[DELETE_FILES, DELETION_VECTORS], POSITION_DELETES),
-                _ => (&[DELETE_FILES, POSITION_DELETE_FILES], POSITION_DELETES),
-            };
-            // Vectors share their Puffin file, so each counts for its own bytes only.
-            let size = file.content_size_in_bytes().unwrap_or(file.file_size_in_bytes());
-            let amounts = kinds.iter().map(|kind| (*kind, 1)).chain([(rows, file.record_count()), (FILES_SIZE, size)]);
-            for (name, amount) in amounts {
-                let count: &mut u64 = counts.entry(name).or_default();
-                *count = count.saturating_add(amount);
-            }
-        }
-        Self { counts, partitions }
+        let mut tally = Self::default();
+        files.iter().for_each(|file| tally.add(file));
+        tally
     }
 
-    pub(super) fn records(&self) -> u64 {
-        self.count(RECORDS)
+    pub(super) fn add(&mut self, file: &DataFile) {
+        let (kinds, rows): (&[_], _) = match file.content() {
+            FileContent::Data => (&[DATA_FILES], RECORDS),
+            FileContent::EqualityDeletes => (&[DELETE_FILES, EQUALITY_DELETE_FILES], EQUALITY_DELETES),
+            _ if file.is_deletion_vector() => (&[DELETE_FILES, DELETION_VECTORS], POSITION_DELETES),
+            _ => (&[DELETE_FILES, POSITION_DELETE_FILES], POSITION_DELETES),
+        };
+        // Vectors share their Puffin file, so each counts for its own bytes only.
+        let size = file.content_size_in_bytes().unwrap_or(file.file_size_in_bytes());
+        self.raise(kinds.iter().map(|kind| (*kind, 1)).chain([(rows, file.record_count()), (FILES_SIZE, size)]));
+        self.partitions.insert((file.spec_id(), file.partition().clone()));
+    }
+
+    pub(super) fn include(&mut self, other: &Self) {
+        self.raise(other.counts.clone());
+        self.partitions.extend(other.partitions.iter().cloned());
+    }
+
+    fn raise(&mut self, amounts: impl IntoIterator<Item = (&'static str, u64)>) {
+        for (name, amount) in amounts {
+            let count = self.counts.entry(name).or_default();
+            *count = count.saturating_add(amount);
+        }
+    }
+
+    pub(super) fn files(&self) -> u64 {
+        self.count(DATA_FILES).saturating_add(self.count(DELETE_FILES))
+    }
+
+    /// The rows that these files add, and those that they and `removed` take away, as far as counts can tell.
+    pub(super) fn rows_changed(&self, removed: &Self) -> (u64, u64) {
+        let gone = removed.count(RECORDS).saturating_add(self.count(POSITION_DELETES));
+        (self.count(RECORDS), gone.saturating_sub(removed.count(POSITION_DELETES)))
     }
 
     fn count(&self, name: &str) -> u64 {
@@ -71,23 +87,29 @@ impl Tally {
     /// A total that the parent lacks is left out: starting it from zero would be wrong for good.
     pub(super) fn summary(
         &self,
+        removed: &Self,
         operation: Operation,
         parent: Option<&Snapshot>,
         manifests: ManifestCounts,
         caller: &BTreeMap<String, String>,
     ) -> Summary {
         let added = self.counts.iter().map(|(name, count)| (format!("added-{name}"), count.to_string()));
+        let taken = removed.counts.iter().map(|(name, count)| {
+            let verb = if [DATA_FILES, RECORDS].contains(name) { "deleted" } else { "removed" };
+            (format!("{verb}-{name}"), count.to_string())
+        });
         let totals = TOTALLED.into_iter().filter_map(|name| {
             let key = format!("total-{name}");
             let before = parent.map_or(Some(0), |parent| parent.summary().count(&key))?;
-            let total = i64::try_from(before.checked_add(self.count(name))?).ok()?;
+            let total = i64::try_from(before.checked_add(self.count(name))?.checked_sub(removed.count(name))?).ok()?;
             Some((key, total.to_string()))
         });
-        let others = [self.partitions, manifests.created, manifests.kept, manifests.replaced].map(|it| it.to_string());
+        let partitions = self.partitions.union(&removed.partitions).count();
+        let others = [partitions, manifests.created, manifests.kept, manifests.replaced].map(|it| it.to_string());
         Summary::new(operation)
             .with_properties([("engine-name", "sastrugi"), ("engine-version", env!("CARGO_PKG_VERSION"))])
             .with_properties(caller)
-            .with_properties(added.chain(totals))
+            .with_properties(added.chain(taken).chain(totals))
             .with_properties(OTHER_COUNTS.into_iter().zip(others))
     }
 }
@@ -124,7 +146,7 @@ mod tests {
         ];
         let manifests = ManifestCounts { created: 1, kept: 0, replaced: 0 };
         let tally = Tally::of(&files.map(|file| file.build().unwrap()));
-        let summary = tally.summary(Operation::Delete, None, manifests, &BTreeMap::new());
+        let summary = tally.summary(&Tally::default(), Operation::Delete, None, manifests, &BTreeMap::new());
         for (key, expected) in [
             ("added-dvs", 1),
             ("added-position-delete-files", 1),
