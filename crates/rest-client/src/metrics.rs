@@ -61,6 +61,7 @@ impl Session {
         let (scan, schema) = (report.scan(), report.scan().schema());
         self.report(scan.name(), || {
             let named = scan.columns().iter().filter_map(|id| Some((*id, filter::field_name(schema, *id)?)));
+            let counters = report.counters().iter().copied();
             let (ids, names): (Vec<_>, Vec<_>) = named.unzip();
             json!({
                 "report-type": "scan-report",
@@ -69,7 +70,7 @@ impl Session {
                 "schema-id": schema.id(),
                 "projected-field-ids": ids,
                 "projected-field-names": names,
-                "metrics": metrics("total-planning-duration", report.planning_time(), report.counters().iter().copied()),
+                "metrics": metrics("total-planning-duration", report.planning_time(), counters),
             })
         });
     }

@@ -80,7 +80,10 @@ fn balanced(operator: &str, parts: &[BoundExpr], leaf: &dyn Fn(&Predicate) -> Js
 fn write_predicate(predicate: &Predicate, schema: &Schema, literal: fn(&Value) -> Json) -> Json {
     let term = field_name(schema, predicate.field_id()).unwrap_or_else(|| predicate.name().to_owned());
     let one = |operator, value: &Value| json!({ "type": operator, "term": term, "value": literal(value) });
-    let many = |operator, values: &[Value]| json!({ "type": operator, "term": term, "values": values.iter().map(literal).collect::<Json>() });
+    let many = |operator, values: &[Value]| {
+        let values: Json = values.iter().map(literal).collect();
+        json!({ "type": operator, "term": term, "values": values })
+    };
     match predicate.condition() {
         Condition::IsNull => json!({ "type": "is-null", "term": term }),
         Condition::NotNull => json!({ "type": "not-null", "term": term }),

@@ -155,7 +155,10 @@ async fn files_in_the_older_spelling_are_read_and_a_dangling_delete_is_an_error(
         "content": "DATA", "file-path": task.path(), "file-format": "PARQUET", "spec-id": 0,
         "partition": { "1000": "north" }, "file-size-in-bytes": task.file_size(), "record-count": 1,
     });
-    let plan = |deletes| json!({ "plan-status": "completed", "file-scan-tasks": [{ "data-file": file, "delete-file-references": deletes }] });
+    let plan = |deletes| {
+        let task = json!({ "data-file": file, "delete-file-references": deletes });
+        json!({ "plan-status": "completed", "file-scan-tasks": [task] })
+    };
     let scan = table.scan().filter("region = 'north'").planning(Server);
     server.inject(PLAN, reply(plan(json!([]))));
     assert_eq!(ids(scan.clone()).await, [0]);

@@ -95,7 +95,8 @@ async fn no_credential_follows_a_redirect_to_another_origin() {
 #[tokio::test]
 async fn server_cannot_send_the_users_credentials_elsewhere() {
     let elsewhere = Listener::start(|_| async { Answer::new(200, "{}") }).await;
-    let moves = json!({ "uri": elsewhere.origin(), "oauth2-server-uri": elsewhere.origin(), "rest.trusted-origins": elsewhere.origin() });
+    let there = elsewhere.origin();
+    let moves = json!({ "uri": there, "oauth2-server-uri": there, "rest.trusted-origins": there });
     let server = StandIn::builder().client("etl", "pw").config("overrides", moves).start().await;
     let catalog = connect(&server, &[("credential", "etl:pw")]).await;
     server.revoke_tokens().await;

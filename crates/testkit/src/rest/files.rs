@@ -89,7 +89,8 @@ impl Files {
     }
 
     pub(super) fn vend(&mut self, location: &str) -> Json {
-        json!([{ "prefix": "s3", "config": s3_key("useless") }, { "prefix": location, "config": self.credential(location) }])
+        let own = json!({ "prefix": location, "config": self.credential(location) });
+        json!([{ "prefix": "s3", "config": s3_key("useless") }, own])
     }
 
     fn credential(&mut self, location: &str) -> Json {

@@ -14,7 +14,8 @@ pub async fn proxy(origin: &str) -> Listener {
     let origin = origin.trim_end_matches('/').to_owned();
     Listener::start(move |request| {
         let (client, origin) = (client.clone(), origin.clone());
-        async move { forward(&client, &origin, request).await.unwrap_or_else(|error| Answer::new(502, error.to_string())) }
+        let bad_gateway = |error: reqwest::Error| Answer::new(502, error.to_string());
+        async move { forward(&client, &origin, request).await.unwrap_or_else(bad_gateway) }
     })
     .await
 }
