@@ -1,5 +1,7 @@
 //! Binding: names become ids, literals take their column's type, and `NOT` is pushed down.
 
+use std::collections::HashMap;
+
 use super::bound::Parts;
 use super::build::{LiteralKind, Node, Operator, too_deep};
 use super::{BoundExpr, Comparison, Condition, Expr, Literal, Predicate};
@@ -26,9 +28,53 @@ impl Expr {
             Node::Test(column, condition) => bind_test(column, condition, schema),
             Node::Chain(operator, parts) => {
                 let parts = parts.iter().map(|part| part.bind_as(negated, schema)).collect::<Result<Vec<_>>>()?;
-                Ok(if (*operator == Operator::And) != negated { BoundExpr::all(parts) } else { BoundExpr::any(parts) })
+                let is_and = (*operator == Operator::And) != negated;
+                Ok(match if is_and { BoundExpr::all(parts) } else { BoundExpr::any(parts) } {
+                    BoundExpr::And(parts) => BoundExpr::all(gather_lists(parts, Operator::And)),
+                    BoundExpr::Or(parts) => BoundExpr::any(gather_lists(parts, Operator::Or)),
+                    single => single,
+                })
             }
         }
+    }
+}
+
+/// Makes `a IN (1, 2)` of `a = 1 OR a = 2`, and `NOT IN` of `<>` and `AND`, so that a row costs one search however many
+/// keys a caller chains together.
+fn gather_lists(parts: Vec<BoundExpr>, operator: Operator) -> Vec<BoundExpr> {
+    let mut gathered = Vec::new();
+    // For each column, the place of its first list and the values of all of them.
+    let mut lists = HashMap::new();
+    for part in parts {
+        let Some((predicate, values)) = listed(&part, operator) else {
+            gathered.push(part);
+            continue;
+        };
+        let (place, all) = lists.entry(predicate.field_id()).or_insert((gathered.len(), Vec::new()));
+        all.extend_from_slice(values);
+        if *place == gathered.len() {
+            gathered.push(part);
+        }
+    }
+    for (place, all) in lists.into_values().filter(|(_, all)| all.len() > 1) {
+        if let Some(BoundExpr::Predicate(predicate)) = gathered.get_mut(place) {
+            let list = if operator == Operator::Or { Condition::In } else { Condition::NotIn };
+            *predicate = predicate.with_condition(list(all.into()));
+        }
+    }
+    gathered
+}
+
+/// The values that a part of an `OR` admits, or that a part of an `AND` rules out.
+fn listed(part: &BoundExpr, operator: Operator) -> Option<(&Predicate, &[Value])> {
+    let BoundExpr::Predicate(predicate) = part else { return None };
+    match (operator, predicate.condition()) {
+        (Operator::Or, Condition::In(values)) | (Operator::And, Condition::NotIn(values)) => Some((predicate, values)),
+        (Operator::Or, Condition::Compare(Comparison::Eq, value))
+        | (Operator::And, Condition::Compare(Comparison::NotEq, value)) => {
+            Some((predicate, std::slice::from_ref(value)))
+        }
+        _ => None,
     }
 }
 
@@ -81,11 +127,9 @@ fn bind_condition(condition: &Condition<Literal>, ty: &Type) -> Result<Option<Co
             let values: Vec<Value> = places.into_iter().filter_map(exact).collect();
             match (matches!(condition, Condition::In(_)), &values[..]) {
                 (true, []) => None,
-                (true, [only]) => Some(Condition::Compare(Comparison::Eq, only.clone())),
                 (true, _) => Some(Condition::In(values.into())),
                 (false, _) if has_null => None,
                 (false, []) => Some(Condition::NotNull),
-                (false, [only]) => Some(Condition::Compare(Comparison::NotEq, only.clone())),
                 (false, _) => Some(Condition::NotIn(values.into())),
             }
         }
@@ -174,6 +218,9 @@ fn place_value(value: &Value, ty: &Type) -> Option<Place> {
         _ if value.fits(ty) => Some(Place::At(value.clone())),
         (Value::Binary(_), Type::Fixed(_)) => Some(Place::At(value.clone())),
         (Value::Float(value), Type::Double) => Some(Place::At(Value::Double((*value).into()))),
+        // The shortest text of a large whole number ends in zeros that are not its digits.
+        (Value::Float(value), _) if value.fract() == 0.0 => place_number(&format!("{value:.0}"), ty),
+        (Value::Double(value), _) if value.fract() == 0.0 => place_number(&format!("{value:.0}"), ty),
         _ if is_numeric(&own) => place_number(&value.to_string(), ty),
         _ if (own == Type::Time) != (*ty == Type::Time) => None,
         _ => match value.as_scalar()? {

@@ -11,8 +11,7 @@ use crate::{FieldId, Type, Value};
 /// A filter bound to a schema: columns are ids, literals have their column's type, and `NOT` is gone.
 ///
 /// With `NOT` pushed into the predicates, "null" and "false" can be treated alike everywhere above them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum BoundExpr {
     /// Keeps every row.
@@ -162,7 +161,7 @@ impl Condition {
     }
 }
 
-/// Every predicate is made here, so every list is sorted.
+/// Every predicate is made here, so every list is sorted, and a list of one value is a comparison.
 impl From<Parts> for Predicate {
     fn from(mut parts: Parts) -> Self {
         if let Condition::In(values) | Condition::NotIn(values) = &mut parts.condition
@@ -172,6 +171,15 @@ impl From<Parts> for Predicate {
             sorted.sort_by(|a, b| a.as_scalar().cmp(&b.as_scalar()));
             sorted.dedup_by(|a, b| a.as_scalar() == b.as_scalar());
             *values = sorted.into();
+        }
+        match &parts.condition {
+            Condition::In(values) if let [only] = &values[..] => {
+                parts.condition = Condition::Compare(Comparison::Eq, only.clone())
+            }
+            Condition::NotIn(values) if let [only] = &values[..] => {
+                parts.condition = Condition::Compare(Comparison::NotEq, only.clone())
+            }
+            _ => {}
         }
         Self(Arc::new(parts))
     }
@@ -217,7 +225,11 @@ impl Predicate {
     }
 
     pub(super) fn negate(&self) -> Self {
-        Parts { condition: self.condition().negate(), ..Parts::clone(&self.0) }.into()
+        self.with_condition(self.condition().negate())
+    }
+
+    pub(super) fn with_condition(&self, condition: Condition) -> Self {
+        Parts { condition, ..Parts::clone(&self.0) }.into()
     }
 }
 

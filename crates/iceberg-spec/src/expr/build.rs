@@ -1,5 +1,6 @@
 //! Filters before they meet a schema.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{BoundExpr, Comparison, Condition};
@@ -20,7 +21,7 @@ pub(super) enum Node {
     Constant(bool),
     Test(ColumnPath, Condition<Literal>),
     Not(Box<Expr>),
-    Chain(Operator, Vec<Expr>),
+    Chain(Operator, VecDeque<Expr>),
     /// Stands in for a tree past the limit, which could not even be dropped safely. Binding reports it.
     TooDeep,
 }
@@ -68,11 +69,18 @@ impl Expr {
             Node::Chain(inner, parts) if inner == operator => (parts, expr.depth),
             _ => {
                 let depth = expr.depth + 1;
-                (vec![expr], depth)
+                (VecDeque::from([expr]), depth)
             }
         };
-        let ((mut parts, left), (more, right)) = (flatten(self), flatten(other));
-        parts.extend(more);
+        let ((mut first, left), (mut second, right)) = (flatten(self), flatten(other));
+        // The shorter list moves, so that a chain grows as cheaply at its front as at its back.
+        let parts = if first.len() < second.len() {
+            first.into_iter().rev().for_each(|part| second.push_front(part));
+            second
+        } else {
+            first.extend(second);
+            first
+        };
         Self::new(Node::Chain(operator, parts), left.max(right))
     }
 }

@@ -23,6 +23,7 @@
 //! - Strings compare by their UTF-8 bytes. Binary values and UUIDs compare as unsigned bytes.
 //! - A literal takes its column's type, so `day >= '2024-01-31'` works. A timestamp without an offset is UTC. A literal
 //!   that falls outside the type's range, or between two of its values, compares as the number or time that it is.
+//!   Only for a `float` or a `double` is it rounded to the nearest value, so that `f = 0.1` finds what was stored as 0.1.
 //!
 //! # The text form
 //!
@@ -42,6 +43,7 @@ mod build;
 mod files;
 mod parse;
 mod project;
+mod serial;
 pub(crate) mod stats;
 mod text;
 

@@ -50,7 +50,23 @@ fn inclusive(predicate: &Predicate, field: &PartitionField) -> BoundExpr {
         return BoundExpr::True;
     };
     let wrapped = wrapped_partitions(predicate, transform).map(|value| Condition::Compare(Comparison::Eq, value));
+    let wrapped = wrapped.chain(wrapped_hours(condition, transform, source));
     BoundExpr::any(std::iter::once(projected).chain(wrapped).map(on_field))
+}
+
+/// The hours of the most distant times, which some engines write for infinity, overflow an `i32` and change sign.
+/// An open range reaches those at its own end.
+fn wrapped_hours(condition: &Condition, transform: &Transform, source: &Type) -> Option<Condition> {
+    use Comparison::{Gt, GtEq, Lt, LtEq};
+    let hour = |micros| transform.apply(&Value::Timestamp(micros)).ok().flatten();
+    match (condition, transform, source) {
+        (Condition::Compare(comparison, _), Transform::Hour, Type::Timestamp | Type::Timestamptz) => match comparison {
+            Gt | GtEq => Some(Condition::Compare(LtEq, hour(i64::MAX)?)),
+            Lt | LtEq => Some(Condition::Compare(GtEq, hour(i64::MIN)?)),
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 /// What holds for the transformed value wherever `condition` holds for the value. `None` if nothing useful does.
@@ -58,12 +74,8 @@ fn project_condition(condition: &Condition, transform: &Transform, source: &Type
     use Comparison::{Eq, Gt, GtEq, Lt, LtEq};
     let keeps_order = !matches!(transform, Transform::Bucket(_));
     let among = |values: &[Value]| {
-        let ranges =
-            values.iter().map(|value| partition_range(value, transform, source)).collect::<Option<Vec<_>>>()?;
-        Some(match &ranges[..] {
-            [[lowest, highest]] if lowest == highest => Condition::Compare(Eq, lowest.clone()),
-            _ => Condition::In(ranges.into_iter().flatten().collect()),
-        })
+        let ranges = values.iter().map(|value| partition_range(value, transform, source));
+        Some(Condition::In(ranges.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect()))
     };
     match (condition, transform) {
         (Condition::Compare(Eq, value), _) => among(std::slice::from_ref(value)),

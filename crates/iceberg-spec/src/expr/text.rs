@@ -54,11 +54,11 @@ impl Display for Comparison {
 
 fn write_list<T>(
     f: &mut Formatter<'_>,
-    items: &[T],
+    items: impl IntoIterator<Item = T>,
     separator: &str,
-    write: impl Fn(&T, &mut Formatter<'_>) -> fmt::Result,
+    write: impl Fn(T, &mut Formatter<'_>) -> fmt::Result,
 ) -> fmt::Result {
-    items.iter().enumerate().try_for_each(|(index, item)| {
+    items.into_iter().enumerate().try_for_each(|(index, item)| {
         f.write_str(if index == 0 { "" } else { separator })?;
         write(item, f)
     })
@@ -77,7 +77,7 @@ fn write_condition<V: Sql>(f: &mut Formatter<'_>, column: impl Display, conditio
         }
         Condition::In(values) | Condition::NotIn(values) => {
             write!(f, "{column} {not}IN (")?;
-            write_list(f, values, ", ", V::write)?;
+            write_list(f, values.iter(), ", ", V::write)?;
             f.write_str(")")
         }
         Condition::StartsWith(prefix) | Condition::NotStartsWith(prefix) => {

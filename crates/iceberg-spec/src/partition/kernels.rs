@@ -5,9 +5,7 @@ use std::num::NonZeroU32;
 use chrono::{Datelike, NaiveDate};
 
 use crate::value::redundant_sign_bytes;
-
-/// The calendar repeats after this many days, which are 400 years.
-const DAYS_PER_ERA: i32 = 146_097;
+use crate::value::text::DAYS_PER_ERA;
 
 /// The bucket hash of bytes, a UUID or UTF-8 text.
 #[inline]

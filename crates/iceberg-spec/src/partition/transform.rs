@@ -109,6 +109,7 @@ impl Transform {
             (Self::Month, Some(Value::Int(months))) => {
                 format!("{:04}-{:02}", 1970 + months.div_euclid(12), months.rem_euclid(12) + 1)
             }
+            (Self::Day, Some(Value::Int(days))) => Value::Date(*days).to_string(),
             (Self::Hour, Some(Value::Int(hours))) => {
                 format!("{}-{:02}", Value::Date(hours.div_euclid(24)), hours.rem_euclid(24))
             }

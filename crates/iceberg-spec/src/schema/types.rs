@@ -193,7 +193,9 @@ impl FromStr for Type {
         let (name, rest) = text.split_at(text.find(['(', '[']).unwrap_or(text.len()));
         let name = name.trim_end().to_ascii_lowercase();
         let inside = |open, close| rest.strip_prefix(open)?.strip_suffix(close).map(str::trim);
-        let parameter = |text: &str| Some(Arc::from(text.trim())).filter(|text: &Arc<str>| !text.is_empty());
+        // A default that is spelled out is the same type as one that is not.
+        let parameter =
+            |text: &str, default| Some(text.trim()).filter(|text| !text.is_empty() && *text != default).map(Arc::from);
         let parsed = match (name.as_str(), rest) {
             ("geometry", "") => Some(Self::Geometry { crs: None }),
             ("geography", "") => Some(Self::Geography { crs: None, algorithm: None }),
@@ -206,10 +208,10 @@ impl FromStr for Type {
                 .and_then(|(precision, scale)| Some((precision.trim().parse().ok()?, scale.trim().parse().ok()?)))
                 .map(|(precision, scale)| Self::decimal(precision, scale))
                 .transpose()?,
-            ("geometry", _) => inside('(', ')').map(|crs| Self::Geometry { crs: parameter(crs) }),
+            ("geometry", _) => inside('(', ')').map(|crs| Self::Geometry { crs: parameter(crs, DEFAULT_CRS) }),
             ("geography", _) => inside('(', ')').map(|both| {
                 let (crs, algorithm) = both.rsplit_once(',').unwrap_or((both, ""));
-                Self::Geography { crs: parameter(crs), algorithm: parameter(algorithm) }
+                Self::Geography { crs: parameter(crs, DEFAULT_CRS), algorithm: parameter(algorithm, DEFAULT_ALGORITHM) }
             }),
             _ => None,
         };

@@ -171,14 +171,15 @@ impl ScanTask {
         let whole = self.byte_range().unwrap_or(0..u64::MAX);
         let last_byte = whole.end.min(self.0.file_size);
         let mut next = Some(whole.start);
+        let mut later_groups = self.0.split_offsets.iter().copied().skip(1);
         std::iter::from_fn(move || {
             let start = next?;
             let target = start.saturating_add(target_size.get());
-            next = match &self.0.split_offsets[..] {
-                [] => Some(target),
-                [_, later @ ..] => later.iter().copied().find(|offset| *offset >= target),
-            }
-            .filter(|cut| *cut < last_byte);
+            let cut = match self.0.split_offsets.is_empty() {
+                true => Some(target),
+                false => later_groups.find(|offset| *offset >= target),
+            };
+            next = cut.filter(|cut| *cut < last_byte);
             let range = start..next.unwrap_or(whole.end);
             Some(Self(TaskParts { byte_range: (range != (0..u64::MAX)).then_some(range), ..self.0.clone() }))
         })

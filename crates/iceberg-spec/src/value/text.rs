@@ -1,14 +1,17 @@
 //! Single values as text: ISO dates and times, exact numbers, and hexadecimal bytes.
 
 use std::fmt;
+use std::num::IntErrorKind;
 
-use chrono::{DateTime, NaiveDate, NaiveTime, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 
 use super::{Scalar, Value};
 use crate::{Error, Result, Type};
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 pub(crate) const NANOS_PER_DAY: i64 = MICROS_PER_DAY * 1000;
+/// The calendar repeats after this many days, which are 400 years. That takes dates beyond the years that chrono has.
+pub(crate) const DAYS_PER_ERA: i32 = 146_097;
 const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 /// A quantity counted in some unit: the whole units at or below it, and whether nothing is left over.
@@ -34,7 +37,12 @@ impl Floor {
         if count == 0 || !digits().all(|digit| digit.is_ascii_digit()) {
             return None;
         }
-        let kept = whole.len() as i64 + i64::from(exponent.parse::<i32>().ok()?) + i64::from(scale);
+        let exponent = match exponent.parse::<i32>().map_err(|error| *error.kind()) {
+            Err(IntErrorKind::PosOverflow) => i32::MAX,
+            Err(IntErrorKind::NegOverflow) => i32::MIN,
+            parsed => parsed.ok()?,
+        };
+        let kept = whole.len() as i64 + i64::from(exponent) + i64::from(scale);
         let padding = std::iter::repeat_n(b'0', (kept - count).clamp(0, 40) as usize);
         let kept = kept.clamp(0, count) as usize;
         let magnitude = digits()
@@ -86,16 +94,25 @@ fn parse_time(text: &str) -> Option<i128> {
 /// Nanoseconds since the epoch of a date, with or without a time and an offset. No offset means UTC.
 fn parse_timestamp(text: &str) -> Option<i128> {
     let (date, time) = text.split_once(['T', 't', ' ']).unwrap_or((text, "00:00"));
-    // A short year would let 01-02-03 pass for the year 1.
-    if date.trim_start_matches(['+', '-']).find('-')? < 4 {
-        return None;
-    }
-    let days = NaiveDate::parse_from_str(date, "%Y-%m-%d").ok()?.to_epoch_days();
+    let days = parse_date(date)?;
     let (time, zone) = time.split_at(time.find(['+', '-', 'Z', 'z', 'U']).unwrap_or(time.len()));
     Some(
         i128::from(days) * i128::from(NANOS_PER_DAY) + parse_time(time.trim())?
             - parse_offset(zone)? * NANOS_PER_SECOND,
     )
+}
+
+/// Days since the epoch of `YYYY-MM-DD`. The year may be longer, and may have a sign.
+fn parse_date(text: &str) -> Option<i64> {
+    let mut parts = text.rsplitn(3, '-');
+    let (day, month, year) = (parts.next()?, parts.next()?, parts.next()?);
+    // A short year would let 01-02-03 pass for the year 1.
+    if year.trim_start_matches(['+', '-']).len() < 4 || day.starts_with('+') || month.starts_with('+') {
+        return None;
+    }
+    let year: i32 = year.parse().ok()?;
+    let date = NaiveDate::from_ymd_opt(year.rem_euclid(400), month.parse().ok()?, day.parse().ok()?)?;
+    Some(i64::from(date.to_epoch_days()) + i64::from(year.div_euclid(400)) * i64::from(DAYS_PER_ERA))
 }
 
 /// Seconds east of UTC.
@@ -129,11 +146,13 @@ impl Value {
     /// If the text is not a value of `ty`, or would lose digits as one.
     pub fn parse(text: &str, ty: &Type) -> Result<Value> {
         let trimmed = text.trim();
+        // Digits that are too large for a float parse as infinity.
+        let fits = |is_finite: bool| is_finite || !trimmed.contains(|character: char| character.is_ascii_digit());
         let value = match ty {
             Type::String => Some(Self::String(text.to_owned())),
             Type::Boolean => trimmed.to_ascii_lowercase().parse().ok().map(Self::Boolean),
-            Type::Float => trimmed.parse().ok().map(Self::Float),
-            Type::Double => trimmed.parse().ok().map(Self::Double),
+            Type::Float => trimmed.parse().ok().filter(|value: &f32| fits(value.is_finite())).map(Self::Float),
+            Type::Double => trimmed.parse().ok().filter(|value: &f64| fits(value.is_finite())).map(Self::Double),
             Type::Uuid => trimmed.parse().ok().map(Self::Uuid),
             Type::Binary | Type::Fixed(_) | Type::Geometry { .. } | Type::Geography { .. } => {
                 parse_hex(trimmed).map(Self::Binary)
@@ -148,18 +167,31 @@ impl Value {
     }
 }
 
-fn write_timestamp(f: &mut fmt::Formatter<'_>, at: Option<DateTime<chrono::Utc>>, raw: i64, form: &str) -> fmt::Result {
-    match at {
-        Some(at) => write!(f, "{}", at.naive_utc().format_with_items(chrono::format::StrftimeItems::new(form))),
-        None => write!(f, "{raw}"),
-    }
+fn write_date(f: &mut fmt::Formatter<'_>, days: i32) -> fmt::Result {
+    let date = NaiveDate::from_epoch_days(days.rem_euclid(DAYS_PER_ERA)).unwrap_or_default();
+    match date.year() + days.div_euclid(DAYS_PER_ERA) * 400 {
+        year @ 0..=9999 => write!(f, "{year:04}"),
+        year => write!(f, "{year:+05}"),
+    }?;
+    write!(f, "-{:02}-{:02}", date.month(), date.day())
+}
+
+/// A time of day, with no fraction or one of 3, 6 or 9 digits.
+fn write_time(f: &mut fmt::Formatter<'_>, nanos: i64) -> fmt::Result {
+    let (seconds, nanos) = ((nanos / 1_000_000_000) as u32, (nanos % 1_000_000_000) as u32);
+    write!(f, "{}", NaiveTime::from_num_seconds_from_midnight_opt(seconds, nanos).unwrap_or_default())
+}
+
+fn write_timestamp(f: &mut fmt::Formatter<'_>, ticks: i64, per_day: i64, zone: &str) -> fmt::Result {
+    write_date(f, ticks.div_euclid(per_day) as i32)?;
+    f.write_str("T")?;
+    write_time(f, ticks.rem_euclid(per_day) * (NANOS_PER_DAY / per_day))?;
+    f.write_str(zone)
 }
 
 /// The text of the value's JSON form, without quotes: `2017-11-16`, `14.20`, `00ff`.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let micros = DateTime::from_timestamp_micros;
-        let nanos = |nanos| Some(DateTime::from_timestamp_nanos(nanos));
         match *self {
             Self::Boolean(value) => value.fmt(f),
             Self::Int(value) => value.fmt(f),
@@ -172,16 +204,13 @@ impl fmt::Display for Value {
                 let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
                 write!(f, "{}{whole}.{fraction}", if unscaled < 0 { "-" } else { "" })
             }
-            Self::Date(days) => {
-                write_timestamp(f, DateTime::from_timestamp(i64::from(days) * 86_400, 0), days.into(), "%Y-%m-%d")
-            }
-            Self::Time(value) => {
-                write_timestamp(f, micros(value).filter(|_| (0..MICROS_PER_DAY).contains(&value)), value, "%H:%M:%S%.f")
-            }
-            Self::Timestamp(value) => write_timestamp(f, micros(value), value, "%Y-%m-%dT%H:%M:%S%.f"),
-            Self::Timestamptz(value) => write_timestamp(f, micros(value), value, "%Y-%m-%dT%H:%M:%S%.f+00:00"),
-            Self::TimestampNs(value) => write_timestamp(f, nanos(value), value, "%Y-%m-%dT%H:%M:%S%.f"),
-            Self::TimestamptzNs(value) => write_timestamp(f, nanos(value), value, "%Y-%m-%dT%H:%M:%S%.f+00:00"),
+            Self::Date(days) => write_date(f, days),
+            Self::Time(micros @ 0..MICROS_PER_DAY) => write_time(f, micros * 1000),
+            Self::Time(micros) => micros.fmt(f),
+            Self::Timestamp(micros) => write_timestamp(f, micros, MICROS_PER_DAY, ""),
+            Self::Timestamptz(micros) => write_timestamp(f, micros, MICROS_PER_DAY, "+00:00"),
+            Self::TimestampNs(nanos) => write_timestamp(f, nanos, NANOS_PER_DAY, ""),
+            Self::TimestamptzNs(nanos) => write_timestamp(f, nanos, NANOS_PER_DAY, "+00:00"),
             Self::String(ref text) => f.write_str(text),
             Self::Uuid(uuid) => uuid.fmt(f),
             Self::Binary(ref bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),

@@ -2,7 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod expr;
 mod manifest;
+mod partitioning;
 mod puffin;
+mod schemas;
 mod table;
+mod tasks;
+mod transforms;
+mod values;
 mod view;
