@@ -67,8 +67,8 @@ fn test(predicate: &Predicate, column: &dyn Array) -> Result<BooleanBuffer> {
         Condition::IsNull => Ok(!&valid),
         Condition::NotNull => Ok(valid),
         _ if valid.count_set_bits() == 0 => Ok(valid),
-        // Arrow's kernels put -0.0 below 0.0, and order NaNs by their sign.
-        Condition::Compare(comparison, value) if !predicate.ty().is_floating() => {
+        // Arrow's kernels put -0.0 below 0.0, order NaNs by their sign, and cannot compare fixed values of two lengths.
+        Condition::Compare(comparison, value) if !predicate.ty().is_floating() && value.fits(predicate.ty()) => {
             let plain = column.as_any_dictionary_opt().map_or(column.data_type(), |column| column.values().data_type());
             let value = arrow_array::Scalar::new(repeat_value(Some(value), plain, 1)?);
             let kernel = match comparison {

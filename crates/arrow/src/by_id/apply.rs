@@ -9,7 +9,7 @@ use sastrugi_spec::{Error, Result};
 
 use super::promote::promote;
 use super::{Child, Source, Step};
-use crate::by_name::variant;
+use crate::by_name::{mask, variant};
 use crate::repeat_value;
 
 pub(super) fn children(plan: &[Child], fields: &Fields, columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
@@ -39,7 +39,10 @@ fn apply(step: &Step, stored: &ArrayRef, target: &DataType) -> Result<ArrayRef> 
         }
         (Step::Struct(plan), DataType::Struct(fields)) => {
             let stored = stored.as_struct_opt().ok_or_else(unplanned)?;
-            let columns = children(plan, stored.fields(), stored.columns(), stored.len())?;
+            // Under a null struct, a required field holds filler that need not be a value of its type.
+            let masked = stored.columns().iter().map(|column| mask(column.clone(), stored.nulls()));
+            let masked = masked.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt)?;
+            let columns = children(plan, stored.fields(), &masked, stored.len())?;
             Arc::new(
                 StructArray::try_new_with_length(fields.clone(), columns, nulls, stored.len())
                     .map_err(Error::corrupt)?,

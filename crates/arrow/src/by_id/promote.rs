@@ -75,6 +75,9 @@ fn convert(stored: &ArrayRef, target: &DataType) -> Result<ArrayRef, ArrowError>
         (DataType::Binary | DataType::BinaryView | DataType::LargeBinary, DataType::Dictionary(_, values)) => {
             cast(&cast(stored, values)?, target)
         }
+        (DataType::Dictionary(_, values), _) if !matches!(target, DataType::Dictionary(..)) => {
+            convert(&cast(stored, values)?, target)
+        }
         (DataType::FixedSizeBinary(_), DataType::BinaryView) => cast(&cast(stored, &DataType::Binary)?, target),
         // Arrow's own casts between times round toward zero, can wrap, and shift values to suit a time zone.
         (source, DataType::Timestamp(..) | DataType::Time64(_)) => {
