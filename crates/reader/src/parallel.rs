@@ -1,13 +1,12 @@
 //! Running work beside its consumer, within bounds, and stopping it when the consumer goes away.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use sastrugi_spec::{Error, ErrorKind, Result};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::{Workers, contain_panic};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::{JoinError, JoinHandle};
 use tracing::Instrument;
@@ -20,37 +19,17 @@ pub(crate) const OPEN_AHEAD: usize = 32;
 pub(crate) enum Cpu {
     /// In whoever polls, for engines that bring their own threads.
     Inline,
-    /// Off the runtime's I/O threads, on no more threads at once than there are permits.
-    Pool(Arc<Semaphore>),
+    /// Off the runtime's I/O threads, on a bounded number of threads.
+    Pool(Workers),
 }
 
 impl Cpu {
-    pub(crate) fn pool(threads: usize) -> Self {
-        Self::Pool(Arc::new(Semaphore::new(threads)))
-    }
-
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         match self {
             Self::Inline => contain_panic(work),
-            Self::Pool(threads) => {
-                let turn = threads.clone().acquire_owned();
-                // In a task of its own: a caller that is not being polled would sit on its turn and starve the rest.
-                let in_turn = async move {
-                    let thread = turn.await;
-                    compute(move || (work(), thread).0).await
-                };
-                spawn(in_turn).await
-            }
+            Self::Pool(workers) => workers.run(work).await,
         }
     }
-}
-
-/// The Parquet and ORC decoders panic on some damaged files.
-pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::corrupt(format_args!("it cannot be decoded: {}", text.unwrap_or("the decoder gave up"))))
-    })
 }
 
 /// Work that has been handed to the runtime. Dropping it stops the work.

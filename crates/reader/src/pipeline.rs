@@ -12,6 +12,7 @@ use arrow_schema::SchemaRef;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt, future};
 use sastrugi_spec::{Result, ScanTask};
+use sastrugi_storage::internal::Workers;
 use tokio::sync::mpsc::{self, error::TrySendError};
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -91,7 +92,7 @@ pub(crate) fn read(
     order: Order,
     limit: Option<u64>,
 ) -> BoxStream<'static, Result<RecordBatch>> {
-    let (reader, cpu) = (reader.clone(), Cpu::pool(threads));
+    let (reader, cpu) = (reader.clone(), Cpu::Pool(Workers::new(threads)));
     let opener = cpu.clone();
     let opened = tasks.map_ok(move |task| spawn(reader.open(task, None, opener.clone())));
     let pieces = opened.try_buffered(OPEN_AHEAD.max(threads)).try_flatten();

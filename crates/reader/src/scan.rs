@@ -1,7 +1,5 @@
 //! The scan builder.
 
-use std::num::NonZeroUsize;
-
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use futures::{StreamExt, TryStreamExt};
@@ -9,6 +7,7 @@ use sastrugi_arrow::{StringLayout, to_arrow_schema};
 use sastrugi_catalog::{ScanPlanning, Table};
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::{ColumnPath, Error, Result, SnapshotId};
+use sastrugi_storage::internal::CORES;
 use tracing::Instrument;
 
 use crate::pipeline::{self, Order};
@@ -256,7 +255,7 @@ impl Scan {
     }
 
     fn threads(&self) -> usize {
-        self.concurrency.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get))
+        self.concurrency.unwrap_or(*CORES)
     }
 
     fn span(&self) -> tracing::Span {

@@ -1,6 +1,7 @@
 //! Work that must stay off the threads of the async runtime.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
@@ -11,11 +12,18 @@ use tracing::Span;
 /// A panic becomes a [`ErrorKind::CorruptFile`] error, since some third-party decoders panic on damaged input.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let span = Span::current();
-    match runtime()?.spawn_blocking(move || span.in_scope(work)).await.map_err(|error| error.try_into_panic()) {
-        Ok(result) => result,
-        Err(Ok(panic)) => Err(Error::new(ErrorKind::CorruptFile, format!("decoding failed: {}", describe(&*panic)))),
-        Err(Err(_)) => Err(Error::new(ErrorKind::Unavailable, "the async runtime is shutting down")),
-    }
+    let outcome = runtime()?.spawn_blocking(move || span.in_scope(|| contain_panic(work)));
+    outcome.await.unwrap_or_else(|_| Err(shutting_down()))
+}
+
+/// Runs `work` here, and turns a panic into an [`ErrorKind::CorruptFile`] error.
+pub fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|panic| Err(Error::corrupt(format_args!("decoding failed: {}", describe(&*panic)))))
+}
+
+pub(crate) fn shutting_down() -> Error {
+    Error::new(ErrorKind::Unavailable, "the async runtime is shutting down")
 }
 
 pub(crate) fn runtime() -> Result<Handle> {

@@ -39,6 +39,7 @@ mod signing;
 mod storage;
 mod upload;
 mod vending;
+mod workers;
 
 /// The version of `object_store` that [`Storage::with_object_store_0_14`] takes.
 pub use object_store as object_store_0_14;
@@ -50,7 +51,8 @@ pub use vending::{CredentialSource, StorageCredential};
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::blocking::compute;
+    pub use crate::blocking::{compute, contain_panic};
     pub use crate::location::{absolute, join, local_path};
     pub use crate::storage::{durability, is_local};
+    pub use crate::workers::{CORES, Workers};
 }

@@ -9,12 +9,12 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::access::Access;
-use crate::blocking::compute;
 use crate::cloud::Clouds;
 use crate::failure::from_store;
 use crate::location::join;
 use crate::relocation::Relocation;
 use crate::routes::{Object, Routes, Target};
+use crate::workers::Workers;
 use crate::{Upload, local};
 
 /// Reads and writes files by location, choosing a store for each.
@@ -25,6 +25,7 @@ use crate::{Upload, local};
 #[derive(Debug, Clone, Default)]
 pub struct Storage {
     routes: Arc<Routes>,
+    local_reads: Workers,
 }
 
 /// When a write to a local file counts as done.
@@ -90,7 +91,7 @@ impl Storage {
     pub fn relocated(&self, recorded: &str, actual: &str) -> Self {
         let mut routes = Routes::clone(&self.routes);
         routes.relocations.push(Relocation::new(recorded, actual));
-        Self { routes: Arc::new(routes) }
+        Self { routes: Arc::new(routes), local_reads: self.local_reads.clone() }
     }
 
     /// Reads a whole file.
@@ -102,7 +103,7 @@ impl Storage {
     pub async fn read_limited(&self, location: &str, limit: u64) -> Result<Bytes> {
         at(location, async {
             match self.routes.resolve(location)? {
-                Target::Local(path) => compute(move || local::read(&path, limit)).await,
+                Target::Local(path) => self.local_reads.run(move || local::read(&path, limit)).await,
                 Target::Object(object) => object.read(limit).await,
             }
         })
@@ -126,7 +127,7 @@ impl Storage {
             match self.routes.resolve(location)? {
                 Target::Local(path) => {
                     let ranges = ranges.to_vec();
-                    compute(move || local::read_ranges(&path, &ranges)).await
+                    self.local_reads.run(move || local::read_ranges(&path, &ranges)).await
                 }
                 Target::Object(object) => object.read_ranges(ranges).await,
             }
@@ -138,7 +139,7 @@ impl Storage {
     pub async fn size(&self, location: &str) -> Result<u64> {
         at(location, async {
             match self.routes.resolve(location)? {
-                Target::Local(path) => compute(move || local::size(&path)).await,
+                Target::Local(path) => self.local_reads.run(move || local::size(&path)).await,
                 Target::Object(object) => object.size().await,
             }
         })

@@ -10,12 +10,13 @@ use sastrugi_spec::expr::{BoundExpr, FileEvaluator};
 use sastrugi_spec::manifest::{EntryView, ManifestContent, ManifestFile, ManifestReader};
 use sastrugi_spec::table::Snapshot;
 use sastrugi_spec::{Error, FieldId, PartitionSpec, Result, Schema, StructType};
+use sastrugi_storage::internal::Workers;
 use tracing::Instrument;
 
 use super::columns::partition_type;
 use crate::ScanMetrics;
 use crate::metrics::Counter;
-use crate::parallel::{self, Cpu, Share};
+use crate::parallel::{self, Share};
 
 /// The stored bytes of manifests that may be in flight, for each thread. Their tasks take a few times as much.
 const PREFETCH_BYTES: u32 = 2 << 20;
@@ -124,7 +125,7 @@ impl Manifests {
         let chosen: Vec<Manifest> =
             self.matching.iter().filter(|manifest| manifest.file.content() == content).cloned().collect();
         let (table, metrics, scan) = (self.table.clone(), self.metrics.clone(), tracing::Span::current());
-        let (cpu, decode) = (Cpu::pool(self.threads), Arc::new(decode));
+        let (cpu, decode) = (Workers::new(self.threads), Arc::new(decode));
         let jobs = stream::iter(chosen).map(move |manifest| {
             let (table, metrics, cpu, decode) = (table.clone(), metrics.clone(), cpu.clone(), decode.clone());
             let span = tracing::debug_span!(parent: &scan, "manifest", path = manifest.file.manifest_path());

@@ -16,6 +16,7 @@ use futures::{FutureExt, Stream, StreamExt, TryFutureExt, TryStreamExt};
 use sastrugi_arrow::{StringLayout, to_arrow_schema};
 use sastrugi_spec::{Error, FileFormat, Result, ScanTask};
 use sastrugi_storage::Storage;
+use sastrugi_storage::internal::contain_panic;
 use tracing::Instrument;
 
 pub(crate) use self::file::StoredFile;
@@ -23,7 +24,7 @@ pub(crate) use self::job::{FileJob, assemble};
 pub(crate) use self::rows::{Rows, WantedRows};
 use crate::deletes::{DeleteCache, Deletes};
 use crate::metrics::Counter;
-use crate::parallel::{Cpu, contain_panic};
+use crate::parallel::Cpu;
 use crate::parquet::ParquetFile;
 use crate::{BatchStream, ScanMetrics};
 
