@@ -44,3 +44,12 @@ async fn warehouse_and_name_are_applied() {
     assert!(tables.join("a/t/metadata").is_dir());
     assert!(!connect(folder.path()).await.unwrap().table_exists("a.t").await.unwrap());
 }
+
+#[tokio::test]
+async fn http_url_reaches_a_rest_catalog_with_its_properties() {
+    let server = sastrugi_testkit::rest::StandIn::builder().client("etl", "hunter2").start().await;
+    assert_eq!(connect(server.uri()).await.unwrap_err().kind(), ErrorKind::Unauthorized);
+    let lake = connect(server.uri()).property("credential", "etl:hunter2").await.unwrap();
+    let _ = lake.create_table("a.t", schema()).await.unwrap();
+    assert_eq!(lake.list_tables("a").await.unwrap(), ["a.t".parse().unwrap()]);
+}

@@ -60,3 +60,32 @@ async fn larger_files_take_two_requests_each_and_under_twenty_round_trips() {
     assert_eq!(reads, 2 * FILES);
     assert!((5..20).contains(&round_trips), "{round_trips} round trips");
 }
+
+#[tokio::test(start_paused = true)]
+async fn opening_plans_nothing_and_manifests_are_fetched_some_at_a_time_and_once() {
+    const MANIFESTS: usize = 60;
+    let (counter, staller, folder) = (CountingStore::new(), FaultyStore::new(), tempfile::tempdir().unwrap());
+    let store = counter.wrap(staller.wrap(Arc::new(InMemory::new())));
+    let storage = Storage::default().with_object_store_0_14("memory://", store);
+    let connect = sastrugi::connect(folder.path()).warehouse("memory://lake").storage(storage);
+    let row = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1])) as ArrayRef)]).unwrap();
+    let mut writer = connect.clone().await.unwrap().create_table("db.t", row.schema()).await.unwrap();
+    for _ in 0..MANIFESTS {
+        writer = writer.append([row.clone()]).await.unwrap();
+    }
+
+    counter.reset();
+    let table = connect.await.unwrap().load_table("db.t").await.unwrap();
+    assert_eq!(counter.requests().len(), 1, "only the metadata file");
+
+    staller.inject(Fault::new(Verb::Get, Effect::Hang).on("-m0.avro"));
+    tokio::time::timeout(ROUND_TRIP, table.scan().concurrency(1).count()).await.unwrap_err();
+    assert!((2..=40).contains(&staller.strikes()), "{} manifests in flight", staller.strikes());
+    staller.heal();
+
+    assert_eq!(table.scan().count().await.unwrap(), MANIFESTS as u64);
+    let _ = writer.append([row]).await.unwrap();
+    counter.reset();
+    assert_eq!(table.refresh().await.unwrap().scan().count().await.unwrap(), MANIFESTS as u64 + 1);
+    assert_eq!(counter.count_on(Verb::Get, "-m0.avro"), 1, "only the new manifest");
+}
