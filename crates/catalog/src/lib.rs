@@ -58,5 +58,5 @@ pub use table::Table;
 pub mod internal {
     pub use crate::commit_info::CommitFacts;
     pub use crate::metadata_file::{metadata_file_version, read_metadata_file};
-    pub use crate::table::{remember_manifests, with_last_commit, with_loaded};
+    pub use crate::table::{remember_manifests, with_catalog, with_last_commit, with_loaded};
 }

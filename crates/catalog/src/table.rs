@@ -30,7 +30,7 @@ pub struct Table {
 /// What all versions that descend from one load have in common.
 struct Shared {
     origin: Origin,
-    cache: ManifestCache,
+    cache: Arc<ManifestCache>,
 }
 
 enum Origin {
@@ -76,7 +76,7 @@ impl Table {
     }
 
     fn new(origin: Origin, loaded: LoadedTable) -> Self {
-        Self { shared: Arc::new(Shared { origin, cache: ManifestCache::new() }), loaded, last_commit: None }
+        Self { shared: Arc::new(Shared { origin, cache: Arc::new(ManifestCache::new()) }), loaded, last_commit: None }
     }
 
     /// The table's name in its catalog. A table that was [opened](Self::open) has none.
@@ -224,6 +224,13 @@ pub fn with_last_commit(table: Table, facts: CommitFacts) -> Table {
 /// Another version of the same table, sharing its catalog and its cache.
 pub fn with_loaded(table: &Table, loaded: LoadedTable) -> Table {
     table.followed_by(loaded)
+}
+
+/// A version of the same table, sharing its cache, whose refreshes and commits go to `catalog`.
+pub fn with_catalog(table: &Table, catalog: Arc<dyn Catalog>, loaded: LoadedTable) -> Table {
+    let Some(name) = table.name().cloned() else { return table.followed_by(loaded) };
+    let shared = Shared { origin: Origin::Catalog { catalog, name }, cache: Arc::clone(&table.shared.cache) };
+    Table { shared: Arc::new(shared), loaded, last_commit: None }
 }
 
 /// Caches a manifest list that the caller has just written, so that the next commit need not read it. The entries

@@ -3,9 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+#[cfg(feature = "writer")]
+use arrow_array::RecordBatch;
+#[cfg(feature = "writer")]
+use futures::Stream;
 use futures::future::BoxFuture;
 use sastrugi_catalog::{Catalog, CreateTableRequest, Namespace, Table, TableName};
 use sastrugi_spec::{ErrorKind, FormatVersion, PartitionSpec, Result, SortOrder};
+#[cfg(feature = "writer")]
+use sastrugi_writer::{Append, Transaction};
 
 use crate::arguments::sealed::AnySchema;
 
@@ -22,12 +28,24 @@ pub struct CreateTable {
     sort_by: Vec<String>,
     location: Option<String>,
     properties: BTreeMap<String, String>,
+    #[cfg(feature = "writer")]
+    replaces: bool,
 }
 
 impl CreateTable {
     pub(crate) fn new(catalog: Arc<dyn Catalog>, name: Result<TableName>, schema: AnySchema) -> Self {
         let (partition_by, sort_by) = (Vec::new(), Vec::new());
-        Self { catalog, name, schema, partition_by, sort_by, location: None, properties: BTreeMap::new() }
+        Self {
+            catalog,
+            name,
+            schema,
+            partition_by,
+            sort_by,
+            location: None,
+            properties: BTreeMap::new(),
+            #[cfg(feature = "writer")]
+            replaces: false,
+        }
     }
 
     /// Adds partition fields, such as `month(placed_at), bucket(16, id)`, as [`PartitionSpec::parse`] reads them.
@@ -78,6 +96,78 @@ impl CreateTable {
         }
         Ok(self.location.into_iter().fold(request, CreateTableRequest::with_location))
     }
+
+    async fn create_with<T, F>(self, create: impl Fn(Arc<dyn Catalog>, CreateTableRequest) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let (catalog, name) = (self.catalog.clone(), self.name.clone()?);
+        let request = self.request(name.clone()).map_err(|error| error.with_table("create", &name))?;
+        // Trying the table first needs no right to see or make namespaces where this one exists.
+        match create(catalog.clone(), request.clone()).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            outcome => return outcome,
+        }
+        ensure_namespace(&*catalog, name.namespace()).await.map_err(|error| error.with_table("create", &name))?;
+        create(catalog, request).await
+    }
+}
+
+#[cfg(feature = "writer")]
+impl CreateTable {
+    /// Replaces the table if there is one, as [`Transaction::replace`] describes.
+    pub fn or_replace(self) -> Self {
+        Self { replaces: true, ..self }
+    }
+
+    /// Makes the table and its first rows appear together, in one commit. [`Transaction::create`] says what happens
+    /// on a catalog that cannot do that.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use sastrugi::arrow::array::{ArrayRef, Int64Array};
+    /// # use sastrugi::prelude::*;
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// # let lake = sastrugi::connect(folder.path()).await?;
+    /// let batch = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1, 2])) as ArrayRef)])?;
+    /// let table = lake.create_table("shop.ids", batch.schema()).or_replace().with_rows([batch]).await?;
+    /// assert_eq!(table.last_commit().map(|commit| commit.rows_added()), Some(2));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn with_rows(self, batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send>) -> Result<Table> {
+        self.with_stream(futures::stream::iter(batches.into_iter().map(Ok::<_, sastrugi_spec::Error>))).await
+    }
+
+    /// Like [`with_rows`](Self::with_rows), for a stream such as another table's scan. An error in it commits nothing.
+    pub async fn with_stream<E>(self, batches: impl Stream<Item = Result<RecordBatch, E>> + Send) -> Result<Table>
+    where
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        let transaction = self.transaction().await?;
+        let _staged = Append::from_stream(&transaction.table(), batches).await?;
+        transaction.commit().await
+    }
+
+    /// Starts a transaction whose commit creates or replaces the table.
+    pub async fn transaction(mut self) -> Result<Transaction> {
+        let name = self.name.clone()?;
+        if self.replaces {
+            match Table::load(self.catalog.clone(), &name).await {
+                Ok(table) => {
+                    self.properties
+                        .entry(FORMAT_VERSION.to_owned())
+                        .or_insert(table.metadata().format_version().to_string());
+                    let definition = self.request(name).map_err(|error| error.with_table("replace", &table))?;
+                    return Transaction::replace(&table, definition).await;
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.create_with(Transaction::create).await
+    }
 }
 
 impl IntoFuture for CreateTable {
@@ -85,24 +175,11 @@ impl IntoFuture for CreateTable {
     type IntoFuture = BoxFuture<'static, Result<Table>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let (catalog, name) = (self.catalog.clone(), self.name.clone()?);
-            let request = self.request(name.clone()).map_err(|error| error.with_table("create", &name))?;
-            // The namespace comes first: on SeaweedFS, a create in a missing one spoils its name for good.
-            let prepared = match catalog.namespace_exists(name.namespace()).await {
-                Ok(false) => ensure_namespace(&*catalog, name.namespace()).await,
-                known => known.map(drop),
-            };
-            match prepared.map_err(|error| error.with_table("create", &name)) {
-                Ok(()) => Table::create(catalog, request).await,
-                // Creating a table may be allowed where seeing or making a namespace is not.
-                Err(refusal) if matches!(refusal.kind(), ErrorKind::Unauthorized | ErrorKind::Unsupported) => {
-                    let created = Table::create(catalog, request).await;
-                    created.map_err(|error| if error.kind() == ErrorKind::NotFound { refusal } else { error })
-                }
-                Err(error) => Err(error),
-            }
-        })
+        #[cfg(feature = "writer")]
+        if self.replaces {
+            return Box::pin(async { self.transaction().await?.commit().await });
+        }
+        Box::pin(self.create_with(Table::create))
     }
 }
 

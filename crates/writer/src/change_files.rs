@@ -14,6 +14,7 @@ use tracing::Instrument;
 use crate::snapshot::{
     Changes, FileRef, Isolation, Partitions, Reading, RowSet, SnapshotOptions, SnapshotProducer, snapshot_steps,
 };
+use crate::transaction::Stage;
 use crate::uncommitted::Uncommitted;
 
 /// Adds and removes data and delete files in one snapshot. It runs when awaited, and gives the next [`Table`].
@@ -210,7 +211,11 @@ impl ChangeFiles {
             partitions.insert(metadata, spec, partition)?;
         }
         let rows = RowSet { filter: filter.unwrap_or(BoundExpr::from(has_read_all)), partitions };
-        let reading = Reading { snapshot, also_seen: HashSet::new(), rows, isolation: self.isolation };
+        let (snapshot, also_seen) = match Stage::of(&self.table) {
+            Some(stage) => stage.committed_part(snapshot),
+            None => (snapshot, HashSet::new()),
+        };
+        let reading = Reading { snapshot, also_seen, rows, isolation: self.isolation };
         let (options, changes) = (std::mem::take(&mut self.options), std::mem::take(&mut self.changes));
         SnapshotProducer::new(&self.table, operation, options, changes, reading, files)
     }

@@ -79,6 +79,7 @@ mod properties;
 mod snapshot;
 mod table_ext;
 mod tasks;
+mod transaction;
 mod uncommitted;
 
 pub use append::Append;
@@ -87,3 +88,4 @@ pub use change_files::ChangeFiles;
 pub use data::DataWriter;
 pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;
+pub use transaction::Transaction;

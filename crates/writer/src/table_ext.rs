@@ -5,7 +5,7 @@ use futures::Stream;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::DataFile;
 
-use crate::{Append, AppendFiles, ChangeFiles};
+use crate::{Append, AppendFiles, ChangeFiles, Transaction};
 
 mod sealed {
     pub trait Sealed {}
@@ -28,6 +28,9 @@ pub trait TableWriteExt: sealed::Sealed {
 
     /// Adds and removes files: see [`ChangeFiles::new`].
     fn change_files(&self) -> ChangeFiles;
+
+    /// Starts a transaction: see [`Transaction::begin`].
+    fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send;
 }
 
 impl TableWriteExt for Table {
@@ -48,5 +51,9 @@ impl TableWriteExt for Table {
 
     fn change_files(&self) -> ChangeFiles {
         ChangeFiles::new(self)
+    }
+
+    fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send {
+        Transaction::begin(self)
     }
 }

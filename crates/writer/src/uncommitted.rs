@@ -44,6 +44,16 @@ impl Uncommitted {
         locations.into_iter().filter_map(|location| tracked.take(location)).collect()
     }
 
+    /// Moves all the files of `other` here.
+    pub(crate) fn take_over(&self, other: &Self) {
+        let locations = std::mem::take(&mut *other.0.locations());
+        self.track(locations);
+    }
+
+    pub(crate) fn tracked(&self) -> Vec<String> {
+        self.0.locations().iter().cloned().collect()
+    }
+
     /// Writes and tracks a whole file. The write runs to its end even if the future is dropped.
     pub(crate) async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
         let (files, location) = (self.clone(), location.to_owned());

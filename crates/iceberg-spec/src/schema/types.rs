@@ -170,7 +170,8 @@ impl Type {
     }
 
     /// The same type with each child replaced by what `change` makes of it.
-    pub(crate) fn map_children(&self, mut change: impl FnMut(&Field) -> Field) -> Self {
+    #[doc(hidden)]
+    pub fn map_children(&self, mut change: impl FnMut(&Field) -> Field) -> Self {
         match self {
             Self::Struct(ty) => {
                 Self::Struct(StructType { fields: ty.fields.iter().map(change).collect(), extra: ty.extra.clone() })

@@ -71,6 +71,13 @@ impl Snapshot {
         Self(Arc::new(Shared { fields, json: OnceLock::new() }))
     }
 
+    /// The same snapshot with another summary.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_summary(&self, summary: Summary) -> Self {
+        Self::new(Fields { summary: Some(summary), ..self.0.fields.clone() })
+    }
+
     /// The id.
     pub fn id(&self) -> SnapshotId {
         self.0.fields.snapshot_id

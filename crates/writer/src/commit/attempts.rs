@@ -63,7 +63,7 @@ impl Finding {
         match first_of(&[Applied, Gone, Unreadable, Overtaken, Untraceable, StillValid, Unchanged]) {
             None => Applied,
             // Another writer has made the same change to one table, or the request landed between two reloads.
-            Some(StillValid | Unchanged) if findings.contains(&Lookalike) => Untraceable,
+            Some(Unchanged) if findings.contains(&Lookalike) => StillValid,
             Some(finding) => finding,
         }
     }

@@ -1,7 +1,6 @@
 //! Getting a change into a table exactly once, against other writers and an unreliable network.
 
 mod attempts;
-#[allow(dead_code)]
 mod metadata;
 mod party;
 mod trace;
@@ -18,10 +17,10 @@ use uuid::Uuid;
 
 pub(crate) use self::attempts::RetryPolicy;
 use self::attempts::{Attempts, Finding, Outcome, Refusal, Reply, Step};
-#[allow(unused_imports)]
 pub(crate) use self::metadata::commit_metadata;
 use self::party::Party;
 use crate::properties::Properties;
+use crate::transaction::Stage;
 use crate::uncommitted::Uncommitted;
 
 /// Something that can be committed, and built again when the table has moved on.
@@ -75,8 +74,13 @@ impl RetryPolicy {
 }
 
 /// Commits `change`, and returns the next version with its [`last_commit`](Table::last_commit).
+///
+/// On a transaction's table the change is only staged, and is built again when the transaction commits.
 pub(crate) async fn commit(table: &Table, change: impl Change + 'static) -> Result<Table> {
     table.ensure_writable()?;
+    if let Some(stage) = Stage::of(table) {
+        return stage.push(Box::new(change)).await;
+    }
     let mut tables = commit_together(vec![(table.clone(), Box::new(change))]).await?;
     Ok(tables.pop().unwrap_or_else(|| table.clone()))
 }
@@ -131,7 +135,13 @@ async fn try_until_settled(parties: &mut [Party], policy: RetryPolicy) -> Result
             Step::Reload { .. } | Step::Repeat => {}
             Step::Resend { after } => pause(after).await,
             Step::Rebase => propose(parties).await?,
-            Step::Finish(Outcome::Applied) => return Ok(attempts),
+            Step::Finish(Outcome::Applied) => {
+                // Of several tables, some may have been read just before the request landed, or not at all.
+                if parties.len() > 1 {
+                    join_all(parties.iter_mut().filter(|it| it.has_updates()).map(Party::catch_up)).await;
+                }
+                return Ok(attempts);
+            }
             Step::Finish(Outcome::Refused(Refusal::Final)) => return Err(error),
             Step::Finish(Outcome::Refused(Refusal::RetriesExhausted)) => {
                 let message = format!("gave up after {attempts} attempts in {:.1?}", start.elapsed());

@@ -43,6 +43,10 @@ impl Party {
 
     pub(super) fn spare_files(&mut self) {
         self.spared = self.change.files().spare(self.proposal.files.iter().map(String::as_str));
+        // A skipped change names files that are in the table already.
+        if !self.has_updates() {
+            self.keep_files_for_good();
+        }
     }
 
     /// The spared files are never tracked again, whatever later attempts show.
@@ -124,7 +128,7 @@ impl Party {
     }
 
     /// Finds the version that a commit to several tables made, which its reply does not give. This cannot fail.
-    async fn catch_up(&mut self) {
+    pub(super) async fn catch_up(&mut self) {
         if !matches!(self.reload().await, Ok(Finding::Applied | Finding::Lookalike))
             && let Ok(metadata) = self.base.metadata().apply(&self.proposal.updates)
         {

@@ -70,6 +70,8 @@ pub(crate) struct SnapshotProducer {
     added: Arc<[DataFile]>,
     tally: Tally,
     data_sequence_number: Option<i64>,
+    /// The snapshot that had that number, which changes if it is of the same transaction and that is rebased.
+    dated_by: Option<SnapshotId>,
     row_counts: Option<(u64, u64)>,
     /// The first row id and the sequence number of each data file that rows may have been copied from.
     lineage: HashMap<String, (i64, i64)>,
@@ -105,6 +107,11 @@ impl SnapshotProducer {
             tally: Tally::of(&added),
             added: added.into(),
             data_sequence_number,
+            dated_by: metadata
+                .snapshots()
+                .iter()
+                .rfind(|it| Some(it.sequence_number()) == data_sequence_number)
+                .map(Snapshot::id),
             row_counts,
             lineage: HashMap::new(),
             added_manifests: None,
@@ -112,22 +119,23 @@ impl SnapshotProducer {
         })
     }
 
-    /// Commits nothing. Any of the new files that `earlier` added are the table's, and must outlive the clean-up.
-    async fn skip(&mut self, table: &Table, earlier: &Snapshot) -> Proposal {
-        let listed = manifests::paths_added_by(table, earlier).await;
-        let paths = self.added.iter().map(DataFile::file_path);
-        let files = paths.filter(|path| listed.as_ref().map_or(true, |listed: &HashSet<_>| listed.contains(*path)));
+    /// Commits nothing.
+    async fn skip(&mut self, table: &Table, earlier: Snapshot) -> Proposal {
         self.last_list = None;
-        Proposal {
-            files: files.map(str::to_owned).collect(),
-            facts: CommitFacts::skipped(earlier.id()),
-            ..Proposal::default()
-        }
+        let (facts, paths) =
+            (CommitFacts::skipped(earlier.id()), self.added.iter().map(|it| it.file_path().to_owned()));
+        let files = files_to_spare(table, vec![earlier], paths.collect()).await;
+        Proposal { files, facts, ..Proposal::default() }
     }
 
     /// New data files spell out the lineage of the rows that they copy. A transaction's own rows get other numbers
     /// when it is rebased, and then the copies would share their ids with another writer's rows.
-    fn check_lineage(&mut self) -> Result<()> {
+    fn check_lineage(&mut self, metadata: &TableMetadata) -> Result<()> {
+        let dating = self.dated_by.and_then(|id| metadata.snapshot(id));
+        if dating.is_some_and(|snapshot| Some(snapshot.sequence_number()) != self.data_sequence_number) {
+            let message = "another commit has taken the sequence number that the transaction gave its new files";
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         if self.added.iter().all(|file| file.content() != FileContent::Data) {
             return Ok(());
         }
@@ -182,7 +190,7 @@ impl SnapshotProducer {
 
     async fn build(&mut self, table: &Table) -> Result<Proposal> {
         if let Some(earlier) = self.options.earlier_commit(table).await? {
-            return Ok(self.skip(table, &earlier).await);
+            return Ok(self.skip(table, earlier).await);
         }
         for hook in &self.options.hooks {
             hook.run(table).await?;
@@ -195,7 +203,7 @@ impl SnapshotProducer {
         };
         self.search.run(table, &inherited).await?;
         self.validator.check(table, parent, &self.search).await?;
-        self.check_lineage()?;
+        self.check_lineage(metadata)?;
 
         let mut manifests = self.added_manifests(metadata).await?;
         let inherited_count = inherited.len();
@@ -255,6 +263,20 @@ impl Change for SnapshotProducer {
             remember_manifests(table, &location, manifests.into());
         }
     }
+}
+
+/// Those of a skipped commit's `files` that the `earlier` snapshots added, or may have: a replay can bring the very
+/// files that were committed, and those must outlive the clean-up.
+pub(crate) async fn files_to_spare(table: &Table, earlier: Vec<Snapshot>, mut files: Vec<String>) -> Vec<String> {
+    let mut listed = HashSet::new();
+    for snapshot in earlier {
+        match manifests::paths_added_by(table, &snapshot).await {
+            Ok(paths) => listed.extend(paths),
+            Err(_) => return files,
+        }
+    }
+    files.retain(|file| listed.contains(file));
+    files
 }
 
 /// The time now, unless this clock is behind another writer's: catalogs refuse a snapshot that is dated too early,

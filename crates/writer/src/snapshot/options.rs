@@ -52,17 +52,12 @@ impl SnapshotOptions {
     }
 
     pub(super) async fn earlier_commit(&self, table: &Table) -> Result<Option<Snapshot>> {
-        match (&self.commit_key, self.head(table.metadata())?) {
-            (Some(key), Some(head)) => find_key(table, head, COMMIT_KEY, key).await,
-            _ => Ok(None),
-        }
+        let (Some(key), Some(head)) = (self.commit_key.as_deref(), self.head(table.metadata())?) else {
+            return Ok(None);
+        };
+        let history = history_of(table).await?;
+        Ok(history.ancestors(head.id()).find(|snapshot| snapshot.summary().get(COMMIT_KEY) == Some(key)).cloned())
     }
-}
-
-/// The newest of `head` and its ancestors whose summary has `key` under `entry`.
-pub(crate) async fn find_key(table: &Table, head: &Snapshot, entry: &str, key: &str) -> Result<Option<Snapshot>> {
-    let history = history_of(table).await?;
-    Ok(history.ancestors(head.id()).find(|snapshot| snapshot.summary().get(entry) == Some(key)).cloned())
 }
 
 /// Metadata with every snapshot, which a catalog may have been set to leave out of a load.
