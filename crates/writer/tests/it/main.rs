@@ -2,10 +2,15 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod bad_input;
+mod change_files;
+mod commit_keys;
 mod commits;
+mod conflicts;
+mod file_kinds;
 mod fixture;
 mod manifests;
 mod metrics;
 mod parquet_files;
 mod partitions;
 mod snapshots;
+mod transactions;
