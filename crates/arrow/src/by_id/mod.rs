@@ -2,6 +2,7 @@
 
 mod apply;
 mod bind;
+mod expand;
 mod promote;
 
 use std::collections::HashMap;

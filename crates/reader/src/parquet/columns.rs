@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
-use parquet::basic::Type as PhysicalType;
-use parquet::schema::types::SchemaDescriptor;
+use parquet::basic::{Encoding, Type as PhysicalType};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use sastrugi_arrow::internal::{ConformById, Leaf};
 use sastrugi_spec::{Field, Result, Schema};
 
@@ -20,11 +20,12 @@ pub(super) struct Step {
 }
 
 impl Step {
-    fn new(descriptor: &SchemaDescriptor, stored: &Fields, job: &FileJob, columns: &Schema) -> Result<Arc<Self>> {
+    fn new(footer: &ParquetMetaData, stored: &Fields, job: &FileJob, columns: &Schema) -> Result<Arc<Self>> {
         let plan = job.bind(stored, columns)?;
         let wanted: HashMap<usize, DataType> =
-            plan.leaves().iter().filter_map(|leaf| direct_type(descriptor, leaf)).collect();
+            plan.leaves().iter().filter_map(|leaf| direct_type(footer, leaf)).collect();
         let hint = (!wanted.is_empty()).then(|| retype(stored, &wanted, &mut 0));
+        let descriptor = footer.file_metadata().schema_descr();
         let mask = ProjectionMask::leaves(descriptor, plan.leaves().iter().map(|leaf| leaf.index));
         let levels = parquet_to_arrow_field_levels(descriptor, mask, hint.as_ref()).map_err(undecodable)?;
         Ok(Arc::new(Self { plan, levels }))
@@ -48,15 +49,15 @@ pub(super) struct ColumnPlan {
 }
 
 impl ColumnPlan {
-    pub(super) fn new(descriptor: &SchemaDescriptor, job: &FileJob) -> Result<Self> {
+    pub(super) fn new(footer: &ParquetMetaData, job: &FileJob) -> Result<Self> {
         // Without the file's key-value metadata, so that a foreign Arrow schema in it has no say in the types.
-        let stored = parquet_to_arrow_schema(descriptor, None).map_err(undecodable)?.fields;
+        let stored = parquet_to_arrow_schema(footer.file_metadata().schema_descr(), None).map_err(undecodable)?.fields;
         let place = |column: &Field| job.tested.positions(column.id())?.first().copied();
         let reusable =
             job.projection.fields().iter().map(|column| place(column).filter(|at| job.tested.fields()[*at] == *column));
         Ok(Self {
-            returned: Step::new(descriptor, &stored, job, &job.projection)?,
-            tested: Step::new(descriptor, &stored, job, &job.tested)?,
+            returned: Step::new(footer, &stored, job, &job.projection)?,
+            tested: Step::new(footer, &stored, job, &job.tested)?,
             reusable: reusable.collect(),
             remaining: OnceLock::new(),
             stored,
@@ -67,10 +68,10 @@ impl ColumnPlan {
         self.returned.plan.schema()
     }
 
-    pub(super) fn remaining(&self, descriptor: &SchemaDescriptor, job: &FileJob) -> Result<Arc<Step>> {
+    pub(super) fn remaining(&self, footer: &ParquetMetaData, job: &FileJob) -> Result<Arc<Step>> {
         let step = self.remaining.get_or_init(|| {
             let columns = job.projection.fields().iter().zip(&self.reusable).filter(|(_, tested)| tested.is_none());
-            Step::new(descriptor, &self.stored, job, &Schema::new(columns.map(|(column, _)| column.clone()))?)
+            Step::new(footer, &self.stored, job, &Schema::new(columns.map(|(column, _)| column.clone()))?)
         });
         step.clone()
     }
@@ -84,18 +85,31 @@ impl ColumnPlan {
     }
 }
 
-/// The table's type, if the decoder should produce it directly instead of the one that it would choose.
-fn direct_type(descriptor: &SchemaDescriptor, leaf: &Leaf) -> Option<(usize, DataType)> {
+/// The type that the decoder should produce, if not the one that it would choose.
+fn direct_type(footer: &ParquetMetaData, leaf: &Leaf) -> Option<(usize, DataType)> {
     let (_, wanted) = leaf.target.as_ref()?;
+    let physical = footer.file_metadata().schema_descr().columns().get(leaf.index)?.physical_type();
     let direct = match (&leaf.stored, wanted) {
-        (DataType::Utf8, DataType::Utf8View | DataType::Dictionary(..)) | (DataType::Binary, DataType::BinaryView) => {
-            true
+        (DataType::Utf8, DataType::Utf8View | DataType::Dictionary(..)) => wanted.clone(),
+        (DataType::Binary, DataType::BinaryView) => wanted.clone(),
+        // Conforming spells a small dictionary out faster than the decoder does.
+        (DataType::Utf8, DataType::Utf8)
+            if footer.row_groups().iter().all(|group| holds_codes(group.column(leaf.index))) =>
+        {
+            DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())
         }
         // The decoder's own choice, nanoseconds, ends in the year 2262.
-        (_, DataType::Timestamp(..)) => descriptor.columns().get(leaf.index)?.physical_type() == PhysicalType::INT96,
-        _ => false,
+        (_, DataType::Timestamp(..)) if physical == PhysicalType::INT96 => wanted.clone(),
+        _ => return None,
     };
-    direct.then(|| (leaf.index, wanted.clone()))
+    Some((leaf.index, direct))
+}
+
+/// Whether a chunk is a small dictionary and keys into it throughout, which then take under two bytes a value.
+fn holds_codes(chunk: &ColumnChunkMetaData) -> bool {
+    let only = |encoding| chunk.page_encoding_stats_mask().is_some_and(|encodings| encodings.is_only(encoding));
+    (only(Encoding::RLE_DICTIONARY) || only(Encoding::PLAIN_DICTIONARY))
+        && chunk.uncompressed_size() / 2 < chunk.num_values()
 }
 
 /// The same fields, with the leaves in `wanted` given other types.

@@ -30,7 +30,7 @@ pub(super) async fn fetch(file: &mut StoredFile) -> Result<Bytes> {
 
 /// Decodes a footer, and checks the numbers in it that later steps compute with.
 pub(super) fn decode(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData> {
-    let mut options = ParquetMetaDataOptions::new().with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+    let mut options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(true);
     if job.takes_every_row() {
         options.set_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     }

@@ -51,7 +51,7 @@ impl ParquetFile {
         let cpu = job.cpu.clone();
         let pieces = cpu.run(move || {
             let metadata = footer::decode(&self.footer, &job)?;
-            let columns = ColumnPlan::new(metadata.file_metadata().schema_descr(), &job)?;
+            let columns = ColumnPlan::new(&metadata, &job)?;
             self.stored.limit_to(&job.byte_range);
             Arc::new(FileScan { stored: self.stored, metadata, job, columns }).pieces()
         });

@@ -76,7 +76,7 @@ impl RowGroup {
             }
         }
         let step = match kept {
-            Some(_) => file.columns.remaining(file.metadata.file_metadata().schema_descr(), &file.job)?,
+            Some(_) => file.columns.remaining(&file.metadata, &file.job)?,
             None => file.columns.returned.clone(),
         };
         self = self.fetch(step.leaves().collect(), &rows).await?;

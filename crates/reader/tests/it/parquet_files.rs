@@ -197,3 +197,22 @@ async fn a_footer_field_of_a_foreign_type_is_skipped() {
     fixture.add(fixture.file(FileFormat::Parquet, bytes, 1).await).await;
     assert_eq!(ids(fixture.scan()).await, [5]);
 }
+
+#[tokio::test]
+async fn dictionary_coded_strings_of_any_length_are_spelled_out() {
+    let (longest_short, long) = ("é".repeat(16), "x".repeat(33));
+    let choices = [
+        [Some(""), Some("a"), Some(&longest_short[..])],
+        [Some("a"), None, Some("😀")],
+        [None; 3],
+        [Some("b"), Some(""), Some(&long[..])],
+    ];
+    for values in choices {
+        let mut fixture = Fixture::new(schema("id long, code string")).await;
+        let stored: Vec<Row> =
+            (0..3000usize).map(|id| vec![Some((id as i64).into()), values[id * id % 7 % 3].map(Value::from)]).collect();
+        fixture.add(fixture.parquet(&batch(&fixture.schema(), &stored), layout(2000, 500)).await).await;
+        assert!(rows(fixture.scan().batch_size(700)).await == stored);
+        assert!(rows(fixture.scan().filter("id >= 1234")).await == stored[1234..]);
+    }
+}
