@@ -15,6 +15,8 @@ pub struct CommitFacts {
     pub rows_added: u64,
     /// See [`CommitInfo::rows_removed`].
     pub rows_removed: u64,
+    /// See [`CommitInfo::rows_updated`].
+    pub rows_updated: u64,
     /// See [`CommitInfo::files_added`].
     pub files_added: u64,
     /// See [`CommitInfo::files_removed`].
@@ -46,6 +48,11 @@ impl CommitInfo {
     /// The number of rows removed.
     pub fn rows_removed(&self) -> u64 {
         self.0.rows_removed
+    }
+
+    /// The number of rows that an update or a merge gave new values. They count as neither added nor removed.
+    pub fn rows_updated(&self) -> u64 {
+        self.0.rows_updated
     }
 
     /// The number of files added.

@@ -52,6 +52,7 @@ pub use value::Value;
 /// Shared among the Sastrugi crates, and no part of the public API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::expr::assign::{literal_value, parse_assignments};
     pub use crate::expr::stats::ColumnStats;
     pub use crate::extra::Extra;
     pub use crate::partition::kernels::*;

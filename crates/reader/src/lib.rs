@@ -37,6 +37,7 @@ mod parquet;
 mod pipeline;
 mod plan;
 mod read;
+mod rewriting;
 mod scan;
 
 pub use metrics::ScanMetrics;
@@ -44,3 +45,9 @@ pub use pipeline::BatchStream;
 pub use plan::TaskStream;
 pub use read::TaskReader;
 pub use scan::{Scan, TableScanExt};
+
+/// What Sastrugi's crates share with each other. No promise of stability covers it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::rewriting::{TaskRows, deleted_positions, plan_with_all_deletes, read_numbered};
+}

@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use crate::metrics::Counter;
 use crate::parallel::{self, Cpu, OPEN_AHEAD, Share, spawn};
-use crate::read::{Batches, Piece};
+use crate::read::{Batches, Piece, Pieces};
 use crate::{ScanMetrics, TaskReader, TaskStream};
 
 /// The stored bytes that may be fetched ahead, for each thread.
@@ -95,6 +95,17 @@ pub(crate) fn read(
     let (reader, cpu) = (reader.clone(), Cpu::Pool(Workers::new(threads)));
     let opener = cpu.clone();
     let opened = tasks.map_ok(move |task| spawn(reader.open(task, None, opener.clone())));
+    read_opened(opened, cpu, threads, order, limit)
+}
+
+/// Like [`read`], for files that are being opened.
+pub(crate) fn read_opened(
+    opened: impl Stream<Item = Result<impl Future<Output = Result<Pieces>> + Send + 'static>> + Send + 'static,
+    cpu: Cpu,
+    threads: usize,
+    order: Order,
+    limit: Option<u64>,
+) -> BoxStream<'static, Result<RecordBatch>> {
     let pieces = opened.try_buffered(OPEN_AHEAD.max(threads)).try_flatten();
     let pieces = until_enough(pieces, limit, |piece: &Piece| piece.certain_rows);
     let fetched = parallel::run_ahead(pieces.map_ok(|piece| (piece.bytes, piece.load)), threads, PREFETCH_BYTES);

@@ -235,6 +235,12 @@ impl Scan {
         Ok(())
     }
 
+    pub(crate) async fn plan_with_all_deletes(self) -> Result<TaskStream> {
+        // A catalog's plan is of use for its own filter alone.
+        let bound = self.bind()?.planned_by(Some(ScanPlanning::Client));
+        bound.with_all_deletes().plan(self.threads(), ScanMetrics::default()).instrument(self.span()).await
+    }
+
     fn bind(&self) -> Result<BoundScan> {
         let bind = |version| BoundScan::new(&self.table, version, self.columns.as_deref(), &self.filter, self.limit);
         self.version

@@ -172,9 +172,8 @@ impl ChangeFiles {
     }
 
     /// Sets the numbers of rows that `last_commit` reports, for an operation that copies rows without changing them.
-    #[allow(dead_code)]
-    pub(crate) fn counting_rows(mut self, added: u64, removed: u64) -> Self {
-        self.changes.row_counts = Some((added, removed));
+    pub(crate) fn counting_rows(mut self, added: u64, removed: u64, updated: u64) -> Self {
+        self.changes.row_counts = Some((added, removed, updated));
         self
     }
 

@@ -20,6 +20,30 @@
 //! # }
 //! ```
 //!
+//! # Changing rows
+//!
+//! | Job | Start at |
+//! |---|---|
+//! | Delete or update by filter; truncate | [`Delete`], [`Update`] |
+//! | Upsert, update or delete by key | [`Merge`] |
+//! | Replace the table, a filter's rows, or partitions | [`Overwrite`] |
+//! | Apply a change stream without reading the table | [`UpsertWriter`] |
+//! | Adopt Parquet files where they are | [`AddFiles`] |
+//! | Write delete files from an engine | [`PositionDeleteWriter`], [`EqualityDeleteWriter`] |
+//!
+//! A delete, update or merge first reads only the columns that decide which rows it touches, from the files that can
+//! match, and keeps a bitmap for each file. Then it does as `write.delete.mode`, `write.update.mode` or
+//! `write.merge.mode` says. In either mode, a file that loses all of its rows is dropped.
+//!
+//! | Mode | Format | A file with touched rows |
+//! |---|---|---|
+//! | `copy-on-write` | 1, 2, 3 | is rewritten, under the current schema and partition spec |
+//! | `merge-on-read` | 2 | gets a position delete file, which replaces any that was for it alone |
+//! | `merge-on-read` | 3 | gets a deletion vector, which takes in its earlier deletes and replaces the old vector |
+//!
+//! In format 3, rows keep their `_row_id`. A row that is only copied keeps its `_last_updated_sequence_number` too, and
+//! an updated row gets the commit's.
+//!
 //! # Commits
 //!
 //! | Outcome | The caller sees | The new files |
@@ -40,6 +64,11 @@
 //! | Property | Default | Meaning |
 //! |---|---|---|
 //! | `write.data.path`, `write.metadata.path` | `data`, `metadata` | Folders for new files: absolute, or under the table's location |
+//! | `write.object-storage.enabled` | `false` | Puts data and delete files under hashed folders, to spread requests over prefixes |
+//! | `write.object-storage.partitioned-paths` | `true` | Whether partition folders follow the hashed ones |
+//! | `write.delete.mode`, `write.update.mode`, `write.merge.mode` | `copy-on-write` | Also `merge-on-read`, which format 1 refuses |
+//! | `write.delete.isolation-level`, and the same for `update` and `merge` | `serializable` | Also `snapshot`: see [`Isolation`] |
+//! | `write.delete.granularity` | `file` | Whether a position delete file is for one data `file` or one `partition` |
 //! | `write.target-file-size-bytes` | 512 MiB | The encoded size at which a file ends |
 //! | `write.parquet.row-group-size-bytes` | 128 MiB | The encoded size at which a row group ends |
 //! | `write.parquet.row-group-limit` | 1,048,576 | The most rows in a row group |
@@ -59,33 +88,41 @@
 //! | `commit.manifest.target-size-bytes` | 8 MiB | The size at which a manifest ends, and up to which small ones are merged |
 //! | `commit.manifest-merge.enabled` | `true` | Whether commits merge small manifests |
 //! | `commit.manifest.min-count-to-merge` | 100 | How many may gather first |
-//! | `commit.retry.num-retries` | | If unset, 4 retries in a row while nobody commits, and any number while others do |
+//! | `commit.retry.num-retries` | | If unset, 4 retries in a row while nobody commits, and any number while others do. Also how often a delete or update is planned again: 20 if unset |
 //! | `commit.retry.min-wait-ms`, `max-wait-ms` | 100, 60,000 | The range of the random, doubling pause; at most 2 s after a lost race |
 //! | `commit.retry.total-timeout-ms` | 30 minutes | When retrying ends |
 //!
-//! Files are always Parquet, and rows keep their order within a partition: `write.format.default`, the table's sort
-//! order and `write.object-storage.enabled` are not applied. Fields inside lists and maps get a size and no other
-//! metrics. Variants, which are written unshredded, and geographies get counts and no bounds.
+//! Files are always Parquet, whatever `write.format.default` says. Delete files follow the same properties as data
+//! files. Fields inside lists and maps get a size and no
+//! other metrics. Variants, which are written unshredded, and geographies get counts and no bounds.
 
+mod add_files;
 mod append;
 mod append_files;
 mod change_files;
 mod commit;
 mod data;
+mod deletes;
 mod file;
 mod footprint;
+mod keys;
+mod lineage;
 mod locations;
 mod properties;
+mod rows;
 mod snapshot;
 mod table_ext;
 mod tasks;
 mod transaction;
 mod uncommitted;
 
+pub use add_files::AddFiles;
 pub use append::Append;
 pub use append_files::AppendFiles;
 pub use change_files::ChangeFiles;
 pub use data::DataWriter;
+pub use deletes::{EqualityDeleteWriter, PositionDeleteWriter, PositionDeletes, UpsertWriter};
+pub use rows::{Delete, Merge, Overwrite, Update, WhenMatched, WhenNotMatched};
 pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;
 pub use transaction::Transaction;

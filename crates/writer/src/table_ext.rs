@@ -3,9 +3,11 @@
 use arrow_array::RecordBatch;
 use futures::Stream;
 use sastrugi_catalog::Table;
+use sastrugi_spec::ColumnPath;
+use sastrugi_spec::expr::Filter;
 use sastrugi_spec::manifest::DataFile;
 
-use crate::{Append, AppendFiles, ChangeFiles, Transaction};
+use crate::{AddFiles, Append, AppendFiles, ChangeFiles, Delete, Merge, Overwrite, Transaction, Update};
 
 mod sealed {
     pub trait Sealed {}
@@ -22,6 +24,28 @@ pub trait TableWriteExt: sealed::Sealed {
     fn append_stream<'a, E>(&self, batches: impl Stream<Item = Result<RecordBatch, E>> + Send + 'a) -> Append<'a>
     where
         E: Into<Box<dyn std::error::Error + Send + Sync>>;
+
+    /// Deletes the rows that match a filter: see [`Delete::new`].
+    fn delete(&self, filter: impl Into<Filter>) -> Delete;
+
+    /// Deletes every row: see [`Delete::all`].
+    fn truncate(&self) -> Delete;
+
+    /// Updates the rows that match a filter: see [`Update::new`].
+    fn update(&self, filter: impl Into<Filter>) -> Update;
+
+    /// Updates and inserts rows by key: see [`Merge::new`].
+    fn merge<'a>(
+        &self,
+        batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send + 'a>,
+        on: impl IntoIterator<Item = impl Into<ColumnPath>>,
+    ) -> Merge<'a>;
+
+    /// Replaces rows with batches: see [`Overwrite::new`].
+    fn overwrite<'a>(&self, batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send + 'a>) -> Overwrite<'a>;
+
+    /// Adds existing Parquet files: see [`AddFiles::new`].
+    fn add_files(&self, locations: impl IntoIterator<Item = impl Into<String>>) -> AddFiles;
 
     /// Commits files that have been written already: see [`AppendFiles::new`].
     fn append_files(&self, files: impl IntoIterator<Item = DataFile>) -> AppendFiles;
@@ -43,6 +67,34 @@ impl TableWriteExt for Table {
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
         Append::from_stream(self, batches)
+    }
+
+    fn delete(&self, filter: impl Into<Filter>) -> Delete {
+        Delete::new(self, filter)
+    }
+
+    fn truncate(&self) -> Delete {
+        Delete::all(self)
+    }
+
+    fn update(&self, filter: impl Into<Filter>) -> Update {
+        Update::new(self, filter)
+    }
+
+    fn merge<'a>(
+        &self,
+        batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send + 'a>,
+        on: impl IntoIterator<Item = impl Into<ColumnPath>>,
+    ) -> Merge<'a> {
+        Merge::new(self, batches, on)
+    }
+
+    fn overwrite<'a>(&self, batches: impl IntoIterator<Item = RecordBatch, IntoIter: Send + 'a>) -> Overwrite<'a> {
+        Overwrite::new(self, batches)
+    }
+
+    fn add_files(&self, locations: impl IntoIterator<Item = impl Into<String>>) -> AddFiles {
+        AddFiles::new(self, locations)
     }
 
     fn append_files(&self, files: impl IntoIterator<Item = DataFile>) -> AppendFiles {

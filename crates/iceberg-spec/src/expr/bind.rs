@@ -137,7 +137,7 @@ fn bind_condition(condition: &Condition<Literal>, ty: &Type) -> Result<Option<Co
 }
 
 /// Where a literal falls among the values of a type.
-enum Place {
+pub(super) enum Place {
     Null,
     BelowAll,
     At(Value),
@@ -157,7 +157,7 @@ fn compare(comparison: Comparison, place: Place) -> Option<Condition> {
     }
 }
 
-fn place(literal: &Literal, ty: &Type) -> Result<Place> {
+pub(super) fn place(literal: &Literal, ty: &Type) -> Result<Place> {
     let place = match &literal.0 {
         LiteralKind::Null => Some(Place::Null),
         LiteralKind::Number(digits) => place_number(digits, ty),

@@ -233,6 +233,12 @@ impl Filter {
         Self(self.0.and_then(|first| Ok(first.and(other.into().0?))))
     }
 
+    /// True where either is.
+    #[must_use]
+    pub fn or(self, other: impl Into<Filter>) -> Self {
+        Self(self.0.and_then(|first| Ok(first.or(other.into().0?))))
+    }
+
     /// See [`Expr::bind`].
     pub fn bind(&self, schema: &Schema) -> Result<BoundExpr> {
         self.0.as_ref().map_err(Error::clone)?.bind(schema)

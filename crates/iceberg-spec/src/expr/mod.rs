@@ -37,6 +37,7 @@
 //! | Names | `a.b`, `"Order Id"`; case matters |
 //! | Literals | `-1.5e3`, `'it''s'`, `X'00ff'`, `DATE '2024-01-31'`, `TIMESTAMP '2024-01-31 10:00'`, `'NaN'`, `NULL` |
 
+pub(crate) mod assign;
 mod bind;
 mod bound;
 mod build;

@@ -161,7 +161,7 @@ fn literal_list(lexer: &mut Lexer<'_>) -> Result<Vec<Literal>> {
     Ok(values)
 }
 
-fn literal(lexer: &mut Lexer<'_>) -> Result<Literal> {
+pub(super) fn literal(lexer: &mut Lexer<'_>) -> Result<Literal> {
     optional_literal(lexer)?.ok_or_else(|| lexer.expected("a value (text goes in 'single quotes')"))
 }
 

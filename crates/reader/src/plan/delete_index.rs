@@ -32,7 +32,7 @@ pub(super) struct DeleteIndex {
 }
 
 impl DeleteIndex {
-    pub(super) async fn build(manifests: &Manifests, filter: &BoundExpr) -> Result<Self> {
+    pub(super) async fn build(manifests: &Manifests, filter: &BoundExpr, ignore_metrics: bool) -> Result<Self> {
         let Some(oldest_data) = manifests.lowest_data_sequence_number() else {
             return Ok(Self::default());
         };
@@ -41,7 +41,11 @@ impl DeleteIndex {
             let mut files = Vec::new();
             manifest.for_each_live(bytes, &metrics_of, |entry| {
                 let (scope, file) = (scope(manifest, entry)?, DeleteFile::from_entry(entry)?);
-                if file.applies_to(oldest_data) && manifest.evaluator().entry_residual(entry) != BoundExpr::False {
+                let residual = match ignore_metrics {
+                    true => manifest.evaluator().partition_residual(entry.partition()),
+                    false => manifest.evaluator().entry_residual(entry),
+                };
+                if file.applies_to(oldest_data) && residual != BoundExpr::False {
                     files.push((scope, file));
                 }
                 Ok(())

@@ -72,6 +72,8 @@ pub(crate) struct BoundScan {
     filter: BoundExpr,
     limit: Option<u64>,
     planning: Option<ScanPlanning>,
+    /// Whether tasks get the equality deletes that cannot concern a row within the filter, too.
+    all_deletes: bool,
 }
 
 impl BoundScan {
@@ -94,6 +96,7 @@ impl BoundScan {
             filter,
             limit,
             planning: None,
+            all_deletes: false,
         })
     }
 
@@ -103,6 +106,10 @@ impl BoundScan {
 
     pub(crate) fn projection(&self) -> &Schema {
         &self.projection
+    }
+
+    pub(crate) fn with_all_deletes(self) -> Self {
+        Self { all_deletes: true, ..self }
     }
 
     pub(crate) fn without_columns(self) -> Self {
@@ -138,7 +145,7 @@ impl BoundScan {
         };
         let manifests =
             Manifests::matching(&self.table, snapshot, self.columns.all(), &self.filter, threads, &metrics).await?;
-        let deletes = DeleteIndex::build(&manifests, &self.filter).await?;
+        let deletes = DeleteIndex::build(&manifests, &self.filter, self.all_deletes).await?;
         let tested = self.columns.tested(metadata, self.filter.field_ids().into_iter().chain(deletes.key_ids()))?;
         let columns = TaskColumns {
             projection: self.projection,

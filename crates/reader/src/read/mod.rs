@@ -135,12 +135,16 @@ impl TaskReader {
         let span = tracing::debug_span!("file", path = task.path());
         let opening = async move {
             let file = reader.file(task.path(), task.file_size(), Role::Data);
-            let deletes = Deletes::load(&reader, &reader.deletes, &task, &cpu);
+            let deletes = reader.load_deletes(&task, &cpu);
             let (opened, deletes) = futures::try_join!(OpenFile::new(file, task.format()), deletes)?;
             reader.metrics.add(Counter::FilesRead, 1);
             opened.pieces(FileJob::for_task(&reader, &task, deletes, wanted, cpu)).await
         };
         opening.instrument(span).boxed()
+    }
+
+    pub(crate) async fn load_deletes(&self, task: &ScanTask, cpu: &Cpu) -> Result<Deletes> {
+        Deletes::load(self, &self.deletes, task, cpu).await
     }
 
     pub(crate) fn file(&self, path: &str, recorded_size: u64, role: Role) -> StoredFile {

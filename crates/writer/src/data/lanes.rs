@@ -3,7 +3,7 @@
 //! Rows wait in their partition's lane. A lane that has gathered enough is encoded as a stream, into a row group that
 //! stays open. When all lanes together hold too much, the fullest are encoded into row groups of their own, which
 //! shrinks them several times over and keeps their files open. Only when open files themselves take too much are the
-//! largest of them ended.
+//! largest of them ended. Rows that are to be sorted are never streamed: the more of them wait, the longer the runs.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use arrow_array::RecordBatch;
 use sastrugi_spec::Partition;
 
 use super::rolling::{Destination, Flush, RollingWriter};
+use super::sort::Sorter;
 use crate::footprint::{overhead_bytes, value_bytes};
 
 /// The least that is handed to an open row group at a time, so that threads seldom wait for each other.
@@ -26,8 +27,9 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    pub(super) fn new(partition: Partition, batch: RecordBatch) -> Self {
-        Self { bytes: value_bytes(&batch) + overhead_bytes(&batch), partition, batch }
+    pub(super) fn new(partition: Partition, batch: RecordBatch, sorter: Option<&Sorter>) -> Self {
+        let sorting = sorter.map_or(0, |sorter| sorter.working_bytes(&batch));
+        Self { bytes: value_bytes(&batch) + overhead_bytes(&batch) + sorting, partition, batch }
     }
 }
 
@@ -80,7 +82,11 @@ impl Lanes {
         let feed_bytes = destination.format.encoder_bytes().saturating_mul(3).div_ceil(2).max(MIN_FEED_BYTES);
         Self {
             // Streaming needs room for the row group, the feed being encoded, and the next.
-            feed_bytes: if feed_bytes <= allowance / 3 { feed_bytes } else { usize::MAX },
+            feed_bytes: if feed_bytes <= allowance / 3 && destination.sorter.is_none() {
+                feed_bytes
+            } else {
+                usize::MAX
+            },
             destination,
             lanes: Vec::new(),
             by_partition: AHashMap::new(),

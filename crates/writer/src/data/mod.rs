@@ -3,6 +3,7 @@
 mod lanes;
 mod pipeline;
 mod rolling;
+mod sort;
 mod split;
 
 use std::fmt;
@@ -13,13 +14,15 @@ use arrow_schema::SchemaRef;
 use sastrugi_arrow::ConformByName;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::{Error, Result};
+use sastrugi_spec::{Error, FieldId, PartitionSpec, Result, Schema};
 use tokio::sync::Semaphore;
 
 use self::pipeline::{Intake, Pipeline};
 use self::rolling::Destination;
-use self::split::Splitter;
+use self::sort::Sorter;
+pub(crate) use self::split::Splitter;
 use crate::file::ParquetFormat;
+use crate::lineage::schema_with_lineage;
 use crate::locations::Locations;
 use crate::properties::Properties;
 use crate::tasks::CORES;
@@ -34,6 +37,10 @@ const MIN_MEMORY_BUDGET: usize = 1 << 20;
 /// partition spec. They need not be sorted. The [`DataFile`]s that come out can be serialised, so many machines can
 /// write while one commits with [`AppendFiles`](crate::AppendFiles). The [crate's front page](crate#table-properties)
 /// lists the properties that shape the files.
+///
+/// If the table has a sort order, each partition's rows are sorted in runs as long as the memory budget allows. A file
+/// is marked with the order when all of it is sorted. Where runs are short, as with thousands of partitions, several
+/// share a file as sorted row groups, and the file is not marked. Without a sort order, a partition's rows keep theirs.
 ///
 /// A writer that fails or is dropped removes the files that it made.
 ///
@@ -64,7 +71,16 @@ pub struct DataWriter {
     table: Table,
     budget: usize,
     files: Uncommitted,
+    content: Content,
+    sorted: bool,
     state: State,
+}
+
+/// What the files hold.
+enum Content {
+    Rows,
+    RowsWithLineage,
+    DeletedKeys { keys: Vec<FieldId>, columns: Schema, spec: PartitionSpec },
 }
 
 enum State {
@@ -82,8 +98,40 @@ struct Writing {
 impl DataWriter {
     /// A writer for the table's current schema, partition spec and properties.
     pub fn new(table: &Table) -> Self {
-        let files = Uncommitted::new(table.storage());
-        Self { table: table.clone(), budget: DEFAULT_MEMORY_BUDGET, files, state: State::Unused }
+        Self::tracking(table, &Uncommitted::new(table.storage()))
+    }
+
+    /// A writer whose files share the fate of others.
+    pub(crate) fn tracking(table: &Table, files: &Uncommitted) -> Self {
+        Self {
+            table: table.clone(),
+            budget: DEFAULT_MEMORY_BUDGET,
+            files: files.clone(),
+            content: Content::Rows,
+            sorted: true,
+            state: State::Unused,
+        }
+    }
+
+    /// Writes equality deletes on `keys`. Batches have `columns`, and are divided by `spec`.
+    pub(crate) fn deleting(mut self, keys: Vec<FieldId>, columns: Schema, spec: PartitionSpec) -> Self {
+        self.content = Content::DeletedKeys { keys, columns, spec };
+        self.without_sorting()
+    }
+
+    /// Also takes and stores the columns `_row_id` and `_last_updated_sequence_number`, for rows that are being moved
+    /// from other files of the table. Where they are null or missing, the commit assigns them.
+    ///
+    /// Before format version 3 there is no lineage, and this changes nothing. It is read at the first write.
+    pub fn with_row_lineage(mut self) -> Self {
+        self.content = Content::RowsWithLineage;
+        self
+    }
+
+    /// Ignores the table's sort order, so that each partition's rows keep their order. It is read at the first write.
+    pub fn without_sorting(mut self) -> Self {
+        self.sorted = false;
+        self
     }
 
     /// Sets how much memory the rows and the unfinished files may take: 512 MiB by default, and at least 1 MiB.
@@ -128,6 +176,10 @@ impl DataWriter {
         &self.files
     }
 
+    pub(crate) fn is_unused(&self) -> bool {
+        matches!(self.state, State::Unused)
+    }
+
     pub(crate) async fn write_rows(&mut self, batch: RecordBatch) -> Result<()> {
         let mut writing = self.resume()?;
         let outcome = match writing.check_columns(&batch) {
@@ -170,16 +222,27 @@ impl DataWriter {
     fn start(&self) -> Result<Writing> {
         let metadata = self.table.metadata();
         metadata.ensure_not_encrypted()?;
-        let (schema, spec) = (metadata.current_schema(), metadata.default_spec());
-        let intake = Arc::new(Intake { conform: ConformByName::new(schema), splitter: Splitter::new(spec, schema)? });
+        let (schema, spec, equality_ids) = match &self.content {
+            Content::Rows => (metadata.current_schema().clone(), metadata.default_spec(), Vec::new()),
+            Content::RowsWithLineage => (schema_with_lineage(metadata)?, metadata.default_spec(), Vec::new()),
+            Content::DeletedKeys { keys, columns, spec } => (columns.clone(), spec, keys.clone()),
+        };
+        let sorter = Sorter::new(metadata.default_sort_order(), &schema).filter(|_| self.sorted).map(Arc::new);
+        // A sorted run is held until all of it has been encoded, so its row group needs room beside it.
+        let budget = if sorter.is_some() { self.budget / 4 * 3 } else { self.budget };
+        let (conform, splitter) = (ConformByName::new(&schema), Splitter::new(spec, &schema)?);
+        let intake = Arc::new(Intake { conform, splitter, sorter: sorter.clone() });
         let destination = Destination {
-            format: Arc::new(ParquetFormat::new(schema, Properties::of(metadata))?),
+            format: Arc::new(ParquetFormat::new(&schema, Properties::of(metadata))?),
             spec: spec.clone(),
-            locations: Locations::for_data(metadata),
+            equality_ids,
+            sorter,
+            long_run_bytes: budget / 32,
+            locations: Locations::for_data(metadata)?,
             files: self.files.clone(),
             encoding: Semaphore::new(*CORES),
         };
-        let pipeline = Pipeline::new(intake.clone(), Arc::new(destination), self.budget);
+        let pipeline = Pipeline::new(intake.clone(), Arc::new(destination), budget);
         Ok(Writing { intake, pipeline, last_schema: None })
     }
 }

@@ -17,6 +17,7 @@ use tokio::task::JoinHandle;
 
 use super::lanes::{Job, Lanes, Piece};
 use super::rolling::Destination;
+use super::sort::Sorter;
 use super::split::Splitter;
 use crate::footprint::{overhead_bytes, value_bytes};
 use crate::tasks::{CORES, joined, spawn};
@@ -35,6 +36,7 @@ type Task<T> = JoinHandle<Result<T>>;
 pub(super) struct Intake {
     pub(super) conform: ConformByName,
     pub(super) splitter: Splitter,
+    pub(super) sorter: Option<Arc<Sorter>>,
 }
 
 impl Intake {
@@ -45,7 +47,7 @@ impl Intake {
             conformed
         });
         let pieces = self.splitter.split(conformed.collect::<Result<_>>()?)?;
-        Ok(pieces.into_iter().map(|(partition, batch)| Piece::new(partition, batch)).collect())
+        Ok(pieces.into_iter().map(|(partition, batch)| Piece::new(partition, batch, self.sorter.as_deref())).collect())
     }
 }
 

@@ -4,10 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::{Partition, PartitionSpec, Result};
+use sastrugi_spec::manifest::{DataFile, FileContent};
+use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result};
+use sastrugi_storage::internal::compute;
 use tokio::sync::Semaphore;
 
+use super::sort::Sorter;
 use crate::file::{Afterwards, OpenFile, ParquetFormat, RowGroup};
 use crate::footprint::value_bytes;
 use crate::locations::Locations;
@@ -21,6 +23,11 @@ const MAX_ROW_GROUPS: usize = i16::MAX as usize;
 pub(super) struct Destination {
     pub(super) format: Arc<ParquetFormat>,
     pub(super) spec: PartitionSpec,
+    /// The keys, if the files are equality deletes.
+    pub(super) equality_ids: Vec<FieldId>,
+    pub(super) sorter: Option<Arc<Sorter>>,
+    /// Sorted runs of this size in memory are worth a file of their own.
+    pub(super) long_run_bytes: usize,
     pub(super) locations: Locations,
     pub(super) files: Uncommitted,
     /// One permit for each core. More row groups at once would add only their encoders' memory.
@@ -44,11 +51,21 @@ pub(super) struct RollingWriter {
     partition: Partition,
     row_group: RowGroup,
     file: Option<Box<OpenFile>>,
+    runs: Runs,
+}
+
+/// The sorted runs in the open file.
+#[derive(Default)]
+struct Runs {
+    bytes: usize,
+    last_key: Vec<u8>,
+    /// Whether they overlap, so that each row group is sorted but the file is not.
+    overlap: bool,
 }
 
 impl RollingWriter {
     pub(super) fn new(destination: Arc<Destination>, partition: Partition) -> Self {
-        Self { destination, partition, row_group: RowGroup::default(), file: None }
+        Self { destination, partition, row_group: RowGroup::default(), file: None, runs: Runs::default() }
     }
 
     pub(super) fn row_group_memory(&self) -> usize {
@@ -56,11 +73,51 @@ impl RollingWriter {
     }
 
     pub(super) fn file_memory(&self) -> usize {
-        self.file.as_ref().map_or(0, |file| file.memory())
+        self.file.as_ref().map_or(0, |file| file.memory() + self.runs.last_key.len())
     }
 
     /// Takes more rows, and returns the files that were completed.
     pub(super) async fn write(&mut self, batches: Vec<RecordBatch>, flush: Flush) -> Result<Vec<DataFile>> {
+        match self.destination.sorter.clone().filter(|_| !batches.is_empty()) {
+            Some(sorter) => self.write_sorted(sorter, batches, flush).await,
+            None => self.write_in_order(batches, flush).await,
+        }
+    }
+
+    /// A run that does not follow on from the open file starts a new one, unless both are short: with thousands of
+    /// partitions, a file for each run would do more harm than the order does good.
+    async fn write_sorted(
+        &mut self,
+        sorter: Arc<Sorter>,
+        batches: Vec<RecordBatch>,
+        flush: Flush,
+    ) -> Result<Vec<DataFile>> {
+        let mut run = compute(move || sorter.sort(batches)).await?;
+        let mut completed = Vec::new();
+        let follows_on = self.runs.last_key <= run.first_key;
+        let long = self.destination.long_run_bytes;
+        let ends_file = match self.runs.overlap {
+            true => run.bytes >= long,
+            false => !follows_on && self.runs.bytes.max(run.bytes) >= long,
+        };
+        if let Some(file) = self.file.take_if(|_| ends_file) {
+            completed.push(self.complete(file).await?);
+        }
+        self.runs.overlap |= self.file.is_some() && !follows_on;
+        let (bytes, last_key) = (run.bytes, std::mem::take(&mut run.last_key));
+        while !run.is_used_up() {
+            let chunk;
+            (chunk, run) = compute(move || Ok((run.next_chunk()?, run))).await?;
+            let flush = if run.is_used_up() { flush } else { Flush::Rows };
+            completed.extend(self.write_in_order(vec![chunk], flush).await?);
+        }
+        if self.file.is_some() {
+            (self.runs.bytes, self.runs.last_key) = (self.runs.bytes + bytes, last_key);
+        }
+        Ok(completed)
+    }
+
+    async fn write_in_order(&mut self, batches: Vec<RecordBatch>, flush: Flush) -> Result<Vec<DataFile>> {
         let destination = self.destination.clone();
         let format = &destination.format;
         let mut batches = VecDeque::from(batches);
@@ -104,15 +161,25 @@ impl RollingWriter {
     }
 
     fn open_file(&mut self) -> Result<Box<OpenFile>> {
-        let Destination { format, spec, locations, files, .. } = &*self.destination;
+        let Destination { format, spec, locations, files, equality_ids, .. } = &*self.destination;
+        let ending = if equality_ids.is_empty() { ".parquet" } else { "-equality-deletes.parquet" };
         match self.file.take() {
             Some(file) => Ok(file),
-            None => OpenFile::new(format, locations.data_file(spec, &self.partition), files).map(Box::new),
+            None => OpenFile::new(format, locations.data_file(spec, &self.partition, ending), files).map(Box::new),
         }
     }
 
     async fn complete(&mut self, file: Box<OpenFile>) -> Result<DataFile> {
-        file.finish(self.destination.spec.id(), self.partition.clone()).await
+        let Destination { spec, equality_ids, sorter, .. } = &*self.destination;
+        let mut file = file.finish().await?.partition(spec.id(), self.partition.clone());
+        if !equality_ids.is_empty() {
+            file = file.content(FileContent::EqualityDeletes).equality_ids(equality_ids.iter().copied());
+        }
+        let runs = std::mem::take(&mut self.runs);
+        match sorter {
+            Some(sorter) if !runs.overlap => file.sort_order_id(sorter.id).build(),
+            _ => file.build(),
+        }
     }
 }
 

@@ -8,37 +8,33 @@ use arrow_array::types::{Decimal128Type, DecimalType, Float32Type, Float64Type, 
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::DataType;
 use sastrugi_arrow::{apply_transform, nested_column, value_at};
-use sastrugi_spec::{Error, Partition, PartitionSpec, Result, Schema, Transform, Type};
+use sastrugi_spec::{Error, FieldId, Partition, PartitionSpec, Result, Schema, Transform, Type};
 
 /// A partition spec, bound to the columns of a schema.
 #[derive(Debug)]
-pub(super) struct Splitter {
-    /// `None` for a field that is always null.
-    keys: Vec<Option<Key>>,
+pub(crate) struct Splitter {
+    /// Each with its field's name. `None` for a field that is always null.
+    keys: Vec<Option<(String, Key)>>,
 }
 
+/// A transform of one column.
 #[derive(Debug)]
-struct Key {
-    name: String,
+pub(super) struct Key {
     positions: Vec<usize>,
     source: Type,
     transform: Transform,
 }
 
 impl Splitter {
-    pub(super) fn new(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
+    pub(crate) fn new(spec: &PartitionSpec, schema: &Schema) -> Result<Self> {
         let keys = spec.fields().iter().map(|field| {
             let refuse = |error: Error| Err(error.context(format_args!("partition field {}", field.name())));
-            let source = field.source_id().and_then(|id| schema.field(id).zip(schema.positions(id)));
-            match (field.transform(), source) {
+            match (field.transform(), field.source_id().and_then(|id| Key::new(field.transform(), id, schema))) {
                 (Transform::Void, _) => Ok(None),
                 (Transform::Unknown(name), _) => {
                     refuse(Error::unsupported(format_args!("writing with the transform {name}")))
                 }
-                (transform, Some((column, positions))) if transform.accepts(column.ty()) => {
-                    let (name, source) = (field.name().to_owned(), column.ty().clone());
-                    Ok(Some(Key { name, positions, source, transform: transform.clone() }))
-                }
+                (_, Some(key)) => Ok(Some((field.name().to_owned(), key))),
                 (transform, _) => refuse(Error::invalid(format_args!("the schema has no column for its {transform}"))),
             }
         });
@@ -55,17 +51,9 @@ impl Splitter {
         let rows = arrow_select::concat::concat_batches(&schema, &batches).map_err(Error::invalid)?;
         drop(batches);
 
-        let values = self.keys.iter().map(|key| key.as_ref().map(|key| key.values(&rows)).transpose());
-        let values: Vec<Option<(ArrayRef, Type)>> = values.collect::<Result<_>>()?;
-        let mut groups = Groups::new(rows.num_rows());
-        values.iter().flatten().try_for_each(|(array, _)| groups.divide_by(array))?;
-        let members = groups.members();
-        let partition_of = |members: &UInt32Array| -> Result<Partition> {
-            let row = members.value(0) as usize;
-            values.iter().map(|key| key.as_ref().map_or(Ok(None), |(array, ty)| value_at(array, row, ty))).collect()
-        };
-        if let [only] = members.as_slice() {
-            return Ok(vec![(partition_of(only)?, rows)]);
+        let (partitions, members): (Vec<_>, Vec<_>) = self.group(&rows)?.into_iter().unzip();
+        if let [only] = partitions.as_slice() {
+            return Ok(vec![(only.clone(), rows)]);
         }
 
         // One column at a time, so that the random reads stay in the cache and each source is freed early.
@@ -76,15 +64,48 @@ impl Splitter {
             }
         }
         let batch = |columns| RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid);
-        members.iter().zip(pieces).map(|(members, columns)| Ok((partition_of(members)?, batch(columns)?))).collect()
+        partitions.into_iter().zip(pieces).map(|(partition, columns)| Ok((partition, batch(columns)?))).collect()
+    }
+
+    /// Each partition that has rows, with their numbers in ascending order.
+    pub(crate) fn group(&self, rows: &RecordBatch) -> Result<Vec<(Partition, UInt32Array)>> {
+        let typed = |(name, key): &(String, Key)| key.partition_values(name, rows);
+        let values: Vec<Option<(ArrayRef, Type)>> =
+            self.keys.iter().map(|key| key.as_ref().map(typed).transpose()).collect::<Result<_>>()?;
+        let mut groups = Groups::new(rows.num_rows());
+        values.iter().flatten().try_for_each(|(array, _)| groups.divide_by(array))?;
+        let partition_of = |members: &UInt32Array| -> Result<Partition> {
+            let row = members.value(0) as usize;
+            values.iter().map(|key| key.as_ref().map_or(Ok(None), |(array, ty)| value_at(array, row, ty))).collect()
+        };
+        groups.members().into_iter().map(|members| Ok((partition_of(&members)?, members))).collect()
     }
 }
 
 impl Key {
-    fn values(&self, rows: &RecordBatch) -> Result<(ArrayRef, Type)> {
-        let column = nested_column(rows, &self.positions)?;
+    /// `None` if the schema has no such column, or the transform is unknown or does not take its type.
+    pub(super) fn new(transform: &Transform, source_id: FieldId, schema: &Schema) -> Option<Self> {
+        let source = schema.field(source_id)?.ty().clone();
+        let usable = transform.accepts(&source) && !matches!(transform, Transform::Unknown(_));
+        Some(Self { positions: schema.positions(source_id).filter(|_| usable)?, source, transform: transform.clone() })
+    }
+
+    pub(super) fn result_type(&self) -> Type {
+        self.transform.result_type(&self.source)
+    }
+
+    pub(super) fn source(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        nested_column(rows, &self.positions)
+    }
+
+    pub(super) fn values(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        apply_transform(&self.transform, &self.source(rows)?, &self.source)
+    }
+
+    fn partition_values(&self, name: &str, rows: &RecordBatch) -> Result<(ArrayRef, Type)> {
+        let column = self.source(rows)?;
         let values = apply_transform(&self.transform, &column, &self.source)?;
-        let ty = self.transform.result_type(&self.source);
+        let ty = self.result_type();
         // Truncation can give the most negative decimals one digit more than their type has. Iceberg Java reads such a
         // partition, but fails every commit that has to rewrite its manifest.
         if let (Some(decimals), Type::Decimal { precision, .. }) = (values.as_primitive_opt::<Decimal128Type>(), &ty) {
@@ -93,7 +114,7 @@ impl Key {
                 let (transform, value) =
                     (&self.transform, column.as_primitive::<Decimal128Type>().value_as_string(row));
                 let error = Error::invalid(format_args!("{transform} of {value} does not fit {ty}"));
-                return Err(error.context(format_args!("partition field {}", self.name)));
+                return Err(error.context(format_args!("partition field {name}")));
             }
         }
         Ok((values, ty))

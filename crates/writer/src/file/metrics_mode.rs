@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sastrugi_spec::{Result, Schema};
+use sastrugi_spec::{FieldId, Result, Schema};
 
 use super::layout::Leaf;
 use crate::properties::Properties;
@@ -41,6 +41,8 @@ pub(super) fn modes(schema: &Schema, leaves: &[Leaf], table: Properties<'_>) -> 
         let mode = table.read(&format!("{PER_COLUMN}{name}"), CHOICES, MetricsMode::parse)?;
         chosen.extend(schema.find(&name.into()).map(|field| field.id()).zip(mode));
     }
+    // Readers tell from these bounds which data files a position delete file concerns.
+    chosen.extend([FieldId::DELETE_FILE_PATH, FieldId::DELETE_POS].map(|id| (id, MetricsMode::Bounds(usize::MAX))));
     let mut fields_seen = 0_usize;
     let mut previous = None;
     let modes = leaves.iter().map(|leaf| {

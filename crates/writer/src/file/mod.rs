@@ -1,6 +1,7 @@
 //! Parquet files as Iceberg wants them: their schema, their encoding, and their metrics.
 
 mod bounds;
+mod foreign;
 mod layout;
 mod metrics;
 mod metrics_mode;
@@ -16,6 +17,7 @@ use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use sastrugi_spec::{Error, Result, Schema};
 
+pub(crate) use self::foreign::{Footer, MetricsModes};
 use self::layout::Layout;
 use self::metrics_mode::MetricsMode;
 pub(crate) use self::open_file::OpenFile;

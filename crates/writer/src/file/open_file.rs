@@ -6,8 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
-use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::{FileFormat, Partition, Result, SpecId};
+use sastrugi_spec::manifest::{DataFile, DataFileBuilder};
+use sastrugi_spec::{FileFormat, Result};
 use sastrugi_storage::Upload;
 use sastrugi_storage::internal::{compute, is_local};
 
@@ -83,18 +83,17 @@ impl OpenFile {
         Ok(file)
     }
 
-    pub(crate) async fn finish(mut self: Box<Self>, spec_id: SpecId, partition: Partition) -> Result<DataFile> {
+    /// Completes the file, and describes as much of it as its contents tell.
+    pub(crate) async fn finish(mut self: Box<Self>) -> Result<DataFileBuilder> {
         let mut file = compute(move || self.writer.finish().map(|_| self).map_err(encoding_failed)).await?;
         let upload = file.send().await?;
         file.files.track([file.location.clone()]);
         let size = upload.finish().await?;
-        DataFile::builder(file.location, FileFormat::Parquet)
-            .partition(spec_id, partition)
+        Ok(DataFile::builder(file.location, FileFormat::Parquet)
             .record_count(file.rows)
             .file_size_in_bytes(size)
             .column_metrics(metrics::by_field(&file.format, &file.metrics))
-            .split_offsets(file.split_offsets)
-            .build()
+            .split_offsets(file.split_offsets))
     }
 
     fn splice(&mut self, row_group: RowGroup) -> Result<(), ParquetError> {

@@ -72,7 +72,7 @@ pub(crate) struct SnapshotProducer {
     data_sequence_number: Option<i64>,
     /// The snapshot that had that number, which changes if it is of the same transaction and that is rebased.
     dated_by: Option<SnapshotId>,
-    row_counts: Option<(u64, u64)>,
+    row_counts: Option<(u64, u64, u64)>,
     /// The first row id and the sequence number of each data file that rows may have been copied from.
     lineage: HashMap<String, (i64, i64)>,
     /// The manifests of the added files, and the format that they were written in.
@@ -236,11 +236,13 @@ impl SnapshotProducer {
         ];
         files.push(list);
         files.extend(self.added.iter().map(|file| file.file_path().to_owned()));
-        let (rows_added, rows_removed) = self.row_counts.unwrap_or_else(|| self.tally.rows_changed(&removed));
+        let (in_new_files, in_old_files) = self.tally.rows_changed(&removed);
+        let (rows_added, rows_removed, rows_updated) = self.row_counts.unwrap_or((in_new_files, in_old_files, 0));
         let facts = CommitFacts {
             snapshot_id: Some(id),
             rows_added,
             rows_removed,
+            rows_updated,
             files_added: self.tally.files(),
             files_removed: removed.files(),
             ..CommitFacts::default()

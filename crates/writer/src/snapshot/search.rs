@@ -66,8 +66,9 @@ impl Search {
             targets.look_in(file.listing);
             targets.required.insert(file.path);
         }
+        let new: HashSet<_> = added.iter().map(DataFile::file_path).collect();
         for (delete, data_file) in added.iter().filter_map(|file| Some((file, sole_data_file(file)?))) {
-            if targets.required.insert(data_file.to_owned()) {
+            if !new.contains(data_file) && targets.required.insert(data_file.to_owned()) {
                 targets.look_in(Listing::Data(delete.spec_id(), delete.partition().clone()));
             }
             if delete.is_deletion_vector() {

@@ -142,6 +142,7 @@ fn add_up(sum: &mut CommitFacts, part: &CommitFacts) {
     sum.snapshot_id = part.snapshot_id.or(sum.snapshot_id);
     sum.rows_added = sum.rows_added.saturating_add(part.rows_added);
     sum.rows_removed = sum.rows_removed.saturating_add(part.rows_removed);
+    sum.rows_updated = sum.rows_updated.saturating_add(part.rows_updated);
     sum.files_added = sum.files_added.saturating_add(part.files_added);
     sum.files_removed = sum.files_removed.saturating_add(part.files_removed);
 }

@@ -1,0 +1,80 @@
+//! Whether every engine will read a foreign file's columns as the table's.
+
+use arrow_schema::{DataType, FieldRef};
+use sastrugi_arrow::internal::{field_id, nanos_per_unit};
+use sastrugi_spec::internal::name_hint;
+use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::{Error, Field, FieldId, MappedField, NameMapping, Result, Type};
+
+/// Fails for a column of the file that would be lost, or be read as another than its name says.
+pub(super) fn check_names(
+    stored: &[FieldRef],
+    fields: &[Field],
+    mapping: Option<&NameMapping>,
+    metadata: &TableMetadata,
+) -> Result<()> {
+    for column in stored {
+        let (name, mapped) = (column.name(), mapping.and_then(|mapping| mapping.find(column.name())));
+        let refuse = |why: String| Err(Error::invalid(why).with_field(name));
+        let id = field_id(column).or_else(|| mapped.and_then(MappedField::id));
+        let Some(field) = fields.iter().find(|field| Some(field.id()) == id) else {
+            return match (id, fields.iter().find(|field| field.name() == name)) {
+                (Some(id), Some(field)) => {
+                    refuse(format!("it would be read as field {id}, but is field {}", field.id()))
+                }
+                (None, Some(_)) => refuse(format!("the table's {} lacks it", NameMapping::PROPERTY)),
+                _ => refuse(format!("the table has no such column{}", name_hint(name, fields.iter().map(Field::name)))),
+            };
+        };
+        if mapped.and_then(MappedField::id) != id && !ever_named(metadata, field.id(), name) {
+            return refuse(format!("the file gives it the id {}, which belongs to {}", field.id(), field.name()));
+        }
+        check_nested(column.data_type(), field, mapped.and_then(MappedField::nested), metadata)?;
+    }
+    Ok(())
+}
+
+fn ever_named(metadata: &TableMetadata, id: FieldId, name: &str) -> bool {
+    metadata.schemas().iter().filter_map(|schema| schema.field(id)).any(|field| field.name() == name)
+}
+
+/// The children of lists and maps go by their place, since writers name them as they like.
+fn check_nested(
+    stored: &DataType,
+    field: &Field,
+    mapping: Option<&NameMapping>,
+    metadata: &TableMetadata,
+) -> Result<()> {
+    let children: &[FieldRef] = match (stored, field.ty()) {
+        (DataType::Struct(stored), Type::Struct(ty)) => return check_names(stored, ty.fields(), mapping, metadata),
+        (DataType::List(element), Type::List(_)) => std::slice::from_ref(element),
+        (DataType::Map(entry, _), Type::Map(_)) => match entry.data_type() {
+            DataType::Struct(pair) => pair,
+            _ => &[],
+        },
+        _ => &[],
+    };
+    for (stored, child) in children.iter().zip(field.ty().children()) {
+        if let Some(id) = field_id(stored).filter(|id| *id != child.id()) {
+            let problem = format!("the file gives its {} the id {id}, and the table {}", child.name(), child.id());
+            return Err(Error::invalid(problem).with_field(field.name()));
+        }
+        let mapping = mapping.and_then(|mapping| mapping.find(child.name())).and_then(MappedField::nested);
+        check_nested(stored.data_type(), child, mapping, metadata)?;
+    }
+    Ok(())
+}
+
+/// Whether values stored as one type are read as the other without loss, and not only by a lenient reader.
+pub(super) fn widens(stored: &DataType, wanted: &DataType) -> bool {
+    match (stored, wanted) {
+        (_, DataType::Int32 | DataType::Int64) => {
+            stored.is_signed_integer() && stored.primitive_width() <= wanted.primitive_width()
+        }
+        (DataType::Decimal128(digits, scale), DataType::Decimal128(precision, wanted)) => {
+            scale == wanted && digits <= precision
+        }
+        (_, DataType::Decimal128(..)) => false,
+        _ => nanos_per_unit(stored).zip(nanos_per_unit(wanted)).is_none_or(|(from, to)| from >= to),
+    }
+}

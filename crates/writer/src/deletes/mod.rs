@@ -1,0 +1,11 @@
+//! Delete files: by position, and by key.
+
+mod equality;
+mod ledger;
+mod position;
+mod position_file;
+mod upsert;
+
+pub use self::equality::EqualityDeleteWriter;
+pub use self::position::{PositionDeleteWriter, PositionDeletes};
+pub use self::upsert::UpsertWriter;

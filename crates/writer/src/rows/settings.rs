@@ -1,0 +1,76 @@
+//! How an operation on rows is carried out.
+
+use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::{Error, FormatVersion, Result};
+
+use crate::Isolation;
+use crate::data::DEFAULT_MEMORY_BUDGET;
+use crate::properties::Properties;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    CopyOnWrite,
+    MergeOnRead,
+}
+
+/// What the caller has chosen.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choices {
+    pub(super) isolation: Option<Isolation>,
+    pub(super) memory_budget: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Settings {
+    pub(super) mode: Mode,
+    pub(super) isolation: Isolation,
+    pub(super) memory_budget: usize,
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Self { isolation: None, memory_budget: DEFAULT_MEMORY_BUDGET }
+    }
+}
+
+impl Choices {
+    /// Fills in the rest from the properties that start with `write.{command}`.
+    pub(super) fn for_command(self, command: &str, metadata: &TableMetadata) -> Result<Settings> {
+        let (table, key) = (Properties::of(metadata), format!("write.{command}.mode"));
+        let mode = table.read(&key, "copy-on-write or merge-on-read", |text| match text {
+            "copy-on-write" => Some(Mode::CopyOnWrite),
+            "merge-on-read" => Some(Mode::MergeOnRead),
+            _ => None,
+        })?;
+        if mode == Some(Mode::MergeOnRead) && metadata.format_version() == FormatVersion::V1 {
+            return Err(Error::unsupported("merge-on-read in format version 1").context(format_args!("property {key}")));
+        }
+        let key = format!("write.{command}.isolation-level");
+        let level = table.read(&key, "serializable or snapshot", |text| text.parse().ok())?;
+        Ok(Self { isolation: self.isolation.or(level), ..self }.with_mode(mode.unwrap_or(Mode::CopyOnWrite)))
+    }
+
+    pub(super) fn with_mode(self, mode: Mode) -> Settings {
+        Settings { mode, isolation: self.isolation.unwrap_or_default(), memory_budget: self.memory_budget }
+    }
+}
+
+/// The builder steps of every operation on rows, for a struct with `options: SnapshotOptions` and `choices: Choices`.
+macro_rules! row_steps {
+    () => {
+        $crate::snapshot::snapshot_steps!();
+
+        /// Sets which concurrent commits are conflicts, whatever the table's properties say.
+        pub fn isolation(mut self, isolation: $crate::Isolation) -> Self {
+            self.choices.isolation = Some(isolation);
+            self
+        }
+
+        /// Sets the [memory budget](crate::DataWriter::memory_budget) for writing new files.
+        pub fn memory_budget(mut self, bytes: usize) -> Self {
+            self.choices.memory_budget = bytes;
+            self
+        }
+    };
+}
+pub(super) use row_steps;
