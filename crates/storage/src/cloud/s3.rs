@@ -79,8 +79,13 @@ impl Service for S3 {
 
 /// Java's names come first, then PyIceberg's.
 fn with_encryption(builder: AmazonS3Builder, settings: &Settings<'_>) -> Result<AmazonS3Builder> {
-    let key = settings.get(&["s3.sse.key", "s3.sse-kms-key-id"]);
-    let method = settings.get(&["s3.sse.type", "s3.server-side-encryption"]).unwrap_or("none");
+    const METHOD: [&str; 2] = ["s3.sse.type", "s3.server-side-encryption"];
+    let method = settings.get(&METHOD).unwrap_or("none");
+    // A customer's key is a secret. Sent as the id of a KMS key, it would be logged and repeated in the refusal.
+    let is_custom = |method: &str| method.eq_ignore_ascii_case("custom");
+    let alike = |given: &str| is_custom(given) == is_custom(method);
+    let mut layers = settings.layers().filter(|layer| layer.get(&METHOD).is_none_or(alike));
+    let key = layers.find_map(|layer| layer.get(&["s3.sse.key", "s3.sse-kms-key-id"]));
     let (algorithm, key) = match (method.to_ascii_lowercase().as_str(), key) {
         ("none", _) => return Ok(builder),
         ("s3" | "aes256", _) => ("AES256", None),

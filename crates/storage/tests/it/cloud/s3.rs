@@ -136,3 +136,14 @@ async fn customers_key_goes_with_every_read_and_write_of_data() {
     let keys: Vec<_> = seen.iter().map(|seen| seen.header("x-amz-server-side-encryption-customer-key")).collect();
     assert_eq!(keys, [Some(key); 5]);
 }
+
+#[tokio::test]
+async fn customers_key_is_not_sent_as_the_id_of_a_kms_key_that_the_catalog_asks_for() {
+    let server = Server::start().await;
+    let own = [("s3.sse.type", "custom"), ("s3.sse.key", "MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY=")];
+    let storage = storage(&server).with_properties(own).with_table_config([("s3.sse.type", "kms")]);
+    storage.write("s3://lake/f", "rows".into()).await.unwrap();
+    let seen = server.take_seen().pop().unwrap();
+    assert_eq!(seen.header("x-amz-server-side-encryption"), Some("aws:kms"));
+    assert_eq!(seen.header("x-amz-server-side-encryption-aws-kms-key-id"), None);
+}
