@@ -94,7 +94,11 @@ impl Connect {
             (Some(path), _) if path.starts_with('/') => self.embedded(Path::new(path)).await,
             (Some(_), _) => Err(Error::invalid("a file: URL needs an absolute path, as in file:///data/lake")),
             (None, Some(scheme)) => self.remote(scheme, text).await,
-            (None, None) => self.embedded(Path::new(&self.uri)).await,
+            // Taken for a folder, a mistyped URL would become a new catalog, with any password in its name.
+            (None, None) => match text.split_once(':').filter(|(scheme, _)| is_remote(scheme)) {
+                Some((scheme, _)) => Err(Error::invalid(format_args!("the catalog's URL needs :// after {scheme}"))),
+                None => self.embedded(Path::new(&self.uri)).await,
+            },
         }
     }
 
@@ -151,6 +155,10 @@ impl Connect {
         let catalog = if self.must_exist { builder.open_existing().await? } else { builder.open().await? };
         Ok(Lake::new(std::sync::Arc::new(catalog)))
     }
+}
+
+fn is_remote(scheme: &str) -> bool {
+    ["http", "https", "postgres", "postgresql", "jdbc"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
 }
 
 impl IntoFuture for Connect {

@@ -28,6 +28,15 @@ async fn other_scheme_is_refused_by_name_without_its_secret() {
 }
 
 #[tokio::test]
+async fn url_that_lacks_a_slash_is_not_taken_for_a_folder() {
+    for uri in ["https:/localhost/api", "postgres:/etl:hunter2@localhost/lake"] {
+        let error = connect(uri).existing().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().contains("needs ://") && !error.to_string().contains("hunter2"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn existing_creates_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let error = connect(folder.path().join("lake")).existing().await.unwrap_err();
