@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -122,6 +123,9 @@ pub trait Catalog: Debug + Send + Sync + 'static {
 
     /// Takes note of a scan that was planned. It must return at once, and by default does nothing.
     fn report_scan(&self, _report: ScanReport) {}
+
+    /// Waits up to `timeout` for the metrics reports that are under way. A program that exits without it loses them.
+    async fn flush_reports(&self, _timeout: Duration) {}
 
     /// Lists the views directly inside a namespace.
     fn list_views(&self, _namespace: &Namespace) -> Listing<TableName> {

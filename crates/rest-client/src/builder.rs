@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use reqwest::{ClientBuilder, Method};
+use reqwest::Method;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::Storage;
 use sastrugi_storage::internal::compute;
@@ -14,7 +14,7 @@ use crate::properties::Properties;
 use crate::routes::{below, encode, parse_url};
 use crate::server::{Config, Server};
 use crate::settings::Settings;
-use crate::transport::{Call, Effect, Transport, http_client};
+use crate::transport::{Call, Effect, HttpClient, Transport, http_client};
 
 /// The settings for a [`RestCatalog`], under Iceberg's standard names. The [crate's front page](crate) has an example.
 ///
@@ -25,7 +25,7 @@ pub struct RestCatalogBuilder {
     properties: Properties,
     auth: Option<Arc<dyn Auth>>,
     storage: Storage,
-    http: Option<ClientBuilder>,
+    http: Option<HttpClient>,
 }
 
 impl RestCatalogBuilder {
@@ -64,12 +64,17 @@ impl RestCatalogBuilder {
         Self { storage, ..self }
     }
 
-    /// Makes the HTTP client from the caller's builder, with its own TLS identity, proxies, resolver and so on.
+    /// Talks to the catalog through the caller's `Client` or `ClientBuilder`, with its TLS identity, proxies and so on.
     ///
-    /// It takes a builder and not a client so that redirects can be turned off: a client that follows them would
-    /// carry secret headers and forms to other origins. The connect timeout is set too.
-    pub fn reqwest_0_13(self, client: ClientBuilder) -> Self {
-        Self { http: Some(client), ..self }
+    /// A builder has its redirects and retries turned off, and the settings for the proxy, certificates and connect
+    /// timeout applied. A client cannot be changed, so [`connect`](Self::connect) refuses those settings with it, and
+    /// refuses a client that follows redirects. Give it no retry policy, which cannot be checked: a commit that it
+    /// sends twice may be reported as refused.
+    ///
+    /// Its default headers and cookies go with the requests of every session, to token endpoints and signers too.
+    /// Put secrets in [`header`](Self::header).
+    pub fn reqwest_0_13(self, client: impl Into<HttpClient>) -> Self {
+        Self { http: Some(client.into()), ..self }
     }
 
     /// Fetches the server's configuration.
@@ -89,7 +94,7 @@ impl RestCatalogBuilder {
         Settings::new(&own)?;
         let auth = auth.map_or_else(|| auth::from_settings(&own, &base), |auth| Ok(Some(auth)))?;
         let settings = own.clone();
-        let http = compute(move || http_client(http.unwrap_or_default(), &settings)).await?;
+        let http = compute(move || http_client(http, &settings)).await?;
 
         let first = Transport::new(http.clone(), base.clone(), &own, &own)?;
         let config = fetch_config(&first, &own, auth.as_deref()).await;
@@ -112,6 +117,7 @@ async fn fetch_config(transport: &Arc<Transport>, settings: &Properties, auth: O
     let advise = |error: Error, kind| Error::new(kind, format_args!("{error} ({advice})"));
     let reply = transport.send(&call, auth).await.map_err(|failure| match failure.status {
         Some(400 | 404) => advise(failure.error.clone(), failure.error.kind()),
+        Some(200..300) => advise(failure.error, ErrorKind::InvalidInput),
         _ => failure.error,
     })?;
     reply.json().await.map_err(|error| advise(error, ErrorKind::InvalidInput))

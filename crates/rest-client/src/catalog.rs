@@ -51,8 +51,9 @@ impl RestCatalog {
 
     /// The same catalog under another identity. It makes no request, so it can be called for each of a user's calls.
     ///
-    /// Sessions share connections and settings, including storage keys that were given to the builder. They share no
-    /// token, no cached table and no credential from the server. A table keeps the session that loaded it.
+    /// Sessions share connections and settings, including `header.*` and storage keys from the builder or the
+    /// environment. They share no token, no cached table and no storage credential from the server. A table keeps
+    /// the session that loaded it.
     ///
     /// ```
     /// use sastrugi_catalog::Catalog;
@@ -86,11 +87,6 @@ impl RestCatalog {
     /// Removes a table so that another catalog can register it, and returns the location of its last metadata file.
     pub async fn unregister_table(&self, name: &TableName) -> Result<String> {
         self.0.unregister(name).await.map_err(|error| error.with_table("unregister", name))
-    }
-
-    /// Waits up to `timeout` for the metrics reports that are under way. A program that exits without it loses them.
-    pub async fn flush_reports(&self, timeout: Duration) {
-        self.own().server.reporter.flush(timeout).await;
     }
 
     fn own(&self) -> &Session {
@@ -222,6 +218,10 @@ impl Catalog for RestCatalog {
 
     fn report_scan(&self, report: ScanReport) {
         self.0.session_for(report.scan().name(), Some(report.scan().table())).report_scan(&report);
+    }
+
+    async fn flush_reports(&self, timeout: Duration) {
+        self.own().server.reporter.flush(timeout).await;
     }
 
     fn list_views(&self, namespace: &Namespace) -> Listing<TableName> {

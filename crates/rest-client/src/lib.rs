@@ -54,3 +54,4 @@ pub use builder::RestCatalogBuilder;
 pub use catalog::RestCatalog;
 /// The version of `reqwest` that [`RestCatalogBuilder::reqwest_0_13`] takes.
 pub use reqwest as reqwest_0_13;
+pub use transport::HttpClient;

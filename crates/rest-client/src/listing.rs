@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::operation::Operation;
 use crate::routes::{Target, encode};
 use crate::session::Session;
+use crate::transport::Failure;
 
 /// Pages may be empty where a server filters after paging, but not for ever.
 const MAX_EMPTY_PAGES: usize = 1000;
@@ -47,7 +48,10 @@ impl Pager {
         if let Some(size) = server.settings.page_size {
             request = request.query("pageSize", &size.to_string());
         }
-        let reply = request.query("pageToken", &encode(&token)).send().await?;
+        let reply = match request.query("pageToken", &encode(&token)).try_send().await {
+            Err(failure) if token.is_empty() && self.is_refused_as_flat(&failure) => return Ok(None),
+            outcome => outcome?,
+        };
         let Page { items, next } = reply.json().await?;
         let items: Vec<T> = items.unwrap_or_default();
 
@@ -60,6 +64,14 @@ impl Pager {
             return Err(reply.unusable(format_args!("the server sent over {MAX_EMPTY_PAGES} empty pages in a row")));
         }
         Ok(Some(items))
+    }
+
+    /// Some catalogs with one level of namespaces refuse `parent`. Only the message tells that from any other 400.
+    fn is_refused_as_flat(&self, failure: &Failure) -> bool {
+        self.operation.id == Operation::LIST_NAMESPACES.id
+            && self.namespace.as_ref().is_some_and(|parent| parent.levels().len() == 1)
+            && failure.status == Some(400)
+            && failure.error.to_string().to_ascii_lowercase().contains("multipart namespace")
     }
 }
 

@@ -115,7 +115,10 @@ impl Scan {
     async fn fetch(self: Arc<Self>, task: String) -> Result<Piece> {
         let request = self.session.request(Operation::FETCH_TASKS, Target::Object(self.request.name()))?;
         let reply = request.json(&json!({ "plan-task": task }))?.send().await?;
-        let parsed = reply.json().await?;
+        let parsed: PlanReply = reply.json().await?;
+        if parsed.error.is_some() {
+            return Err(failed(&reply, &parsed.error.unwrap_or_default()));
+        }
         self.piece(reply, parsed).await
     }
 

@@ -1,5 +1,7 @@
 //! Setting up the HTTP client: proxy, certificates and headers.
 
+use std::fmt;
+
 use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, ClientBuilder, Proxy};
@@ -9,8 +11,62 @@ use super::{header_name, header_value};
 use crate::properties::Properties;
 use crate::settings::DELEGATION_HEADER;
 
+/// The settings that are part of a client.
+const CLIENT_SETTINGS: [&str; 3] = ["rest.client.proxy", "ssl.cabundle", "rest.client.connection-timeout-ms"];
+
+/// A `reqwest::Client` or `ClientBuilder`, for [`reqwest_0_13`](crate::RestCatalogBuilder::reqwest_0_13).
+pub struct HttpClient(Source);
+
+enum Source {
+    Built(Client),
+    Builder(Box<ClientBuilder>),
+}
+
+impl From<Client> for HttpClient {
+    fn from(client: Client) -> Self {
+        Self(Source::Built(client))
+    }
+}
+
+impl From<ClientBuilder> for HttpClient {
+    fn from(builder: ClientBuilder) -> Self {
+        // A retry that the transport does not see could have a commit that landed reported as refused.
+        Self(Source::Builder(Box::new(builder.retry(reqwest::retry::never()))))
+    }
+}
+
+/// A client's own `Debug` shows its default headers.
+impl fmt::Debug for HttpClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("HttpClient(..)")
+    }
+}
+
 /// This reads certificates from disk, so it blocks.
-pub(crate) fn http_client(mut builder: ClientBuilder, settings: &Properties) -> Result<Client> {
+pub(crate) fn http_client(own: Option<HttpClient>, settings: &Properties) -> Result<Client> {
+    match own.map(|own| own.0) {
+        None => build(ClientBuilder::new(), settings),
+        Some(Source::Builder(builder)) => build(*builder, settings),
+        Some(Source::Built(client)) => check(client, settings),
+    }
+}
+
+fn check(client: Client, settings: &Properties) -> Result<Client> {
+    // A client shows its policy nowhere else. Should the text change, every client is refused, and a test fails.
+    if !format!("{client:?}").contains(r#"redirect_policy: "Policy(None)""#) {
+        return Err(Error::invalid(
+            "the HTTP client must be built with `redirect(Policy::none())`, or credentials could reach another origin",
+        ));
+    }
+    match CLIENT_SETTINGS.iter().find(|key| settings.get(key).is_some()) {
+        Some(key) => {
+            Err(Error::invalid(format_args!("the setting {key} cannot change a client that is already built")))
+        }
+        None => Ok(client),
+    }
+}
+
+fn build(mut builder: ClientBuilder, settings: &Properties) -> Result<Client> {
     match settings.get("rest.client.proxy") {
         None => {}
         Some("none") => builder = builder.no_proxy(),

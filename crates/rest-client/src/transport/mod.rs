@@ -15,6 +15,7 @@ use reqwest::{Method, StatusCode, Url};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout_at};
 
+pub use self::client::HttpClient;
 pub(crate) use self::client::{custom_headers, http_client};
 pub(crate) use self::failure::{Failure, Redactor, ServerError};
 pub(crate) use self::reply::Reply;
@@ -117,7 +118,7 @@ impl Transport {
             let response = self.exchange(&request, deadline).await?;
             let status = response.status();
             tracing::trace!(%call, status = status.as_u16(), "answered");
-            if status.is_success() || status == StatusCode::NOT_MODIFIED {
+            if status.is_success() || (status == StatusCode::NOT_MODIFIED && call.effect == Effect::None) {
                 return Reply::read(response, call, &self.limits, deadline, redactor).await;
             }
             if status.is_redirection() {
@@ -170,8 +171,8 @@ fn redirect(request: &AuthRequest, response: &reqwest::Response, count: usize) -
         Some(_) if !keeps_method => "the redirect would change the method".to_owned(),
         Some(to) => return Ok(to),
     };
-    // "See other" is how a server points at the result of what it has done.
-    let cause = if status == StatusCode::SEE_OTHER { Cause::Unusable } else { Cause::Refused };
+    // Only these say that the request belongs elsewhere. With 302 or 303, a server may point at what it has done.
+    let cause = if matches!(status.as_u16(), 301 | 307 | 308) { Cause::Refused } else { Cause::Unusable };
     Err(Failure::new(cause, ErrorKind::InvalidInput, format_args!("{status}: {reason}")))
 }
 

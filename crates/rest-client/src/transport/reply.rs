@@ -7,11 +7,13 @@ use reqwest::header::{ETAG, HeaderValue};
 use reqwest::{Response, StatusCode};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::internal::compute;
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value as Json;
 use serde_json::error::Category;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Call, Cause, Effect, Failure, Limits, Redactor};
+use super::{Call, Cause, Effect, Failure, Limits, Redactor, ServerError};
 
 /// Larger replies are parsed off the runtime's threads.
 const INLINE_PARSE_BYTES: usize = 64 << 10;
@@ -37,7 +39,12 @@ impl Reply {
     ) -> Result<Self, Failure> {
         let (status, etag) = (response.status(), response.headers().get(ETAG).cloned());
         let mut body = Vec::new();
-        let body = match read_body(response, &mut body, limits.max_reply_bytes, limits, deadline).await {
+        let ending = read_body(response, &mut body, limits.max_reply_bytes, limits, deadline).await;
+        if let Some(mut failure) = contradiction(&body, &redactor) {
+            failure.status = Some(status.as_u16());
+            return Err(failure.context(status));
+        }
+        let body = match ending {
             Ok(()) => Ok(body.into()),
             Err(failure) if call.effect == Effect::None => return Err(failure.context(status)),
             Err(failure) => Err(failure.error),
@@ -50,10 +57,7 @@ impl Reply {
         match body.trim_ascii_start().first() {
             Some(b'{') => {}
             None => return Err(self.unusable("the reply is empty")),
-            // Other text is not quoted, since it could be a credential in a form that we do not know.
-            Some(b'<') => {
-                return Err(self.unusable(format_args!("the reply is a page: {}", self.redactor.quote(&body))));
-            }
+            // Text is not quoted, since it could be a credential in a form that we do not know.
             Some(_) => return Err(self.unusable("the reply is not a JSON object")),
         }
         let is_small = body.len() <= INLINE_PARSE_BYTES;
@@ -71,6 +75,41 @@ impl Reply {
     pub(crate) fn locate(&self, error: Error) -> Error {
         error.context(format_args!("{}: {}", self.call, self.status))
     }
+}
+
+/// Gateways send sign-in pages and errors with 200. Taken at its status, one would be a commit or an empty list.
+fn contradiction(body: &[u8], redactor: &Redactor) -> Option<Failure> {
+    let unusable = |reason: String| Some(Failure::new(Cause::Unusable, ErrorKind::Unavailable, reason));
+    if body.trim_ascii_start().starts_with(b"<") {
+        return unusable(format!("the reply is a page: {}", redactor.quote(body)));
+    }
+    let _: OnlyAnError = serde_json::from_slice(body).ok()?;
+    let json: Json = serde_json::from_slice(body).ok()?;
+    let said = match json["Output"]["__type"].as_str() {
+        Some(fault) if fault.ends_with("UnknownOperationException") => {
+            let reason = "the server does not know this operation (UnknownOperationException)";
+            return Some(Failure::new(Cause::Refused, ErrorKind::Unsupported, reason));
+        }
+        Some(fault) => fault.to_owned(),
+        None if json["error"].is_object() || json["error"].is_string() => ServerError::parse(&json)?.to_string(),
+        None => return None,
+    };
+    unusable(format!("the reply is an error: {}", redactor.clean(&said)))
+}
+
+/// The fields of the protocol's errors, of OAuth2's, and of the envelope of some gateways. Parsing stops at the first
+/// other field, so a large reply is not parsed twice.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "only the names of the fields matter")]
+struct OnlyAnError {
+    error: Option<IgnoredAny>,
+    error_description: Option<IgnoredAny>,
+    message: Option<IgnoredAny>,
+    #[serde(rename = "Output")]
+    output: Option<IgnoredAny>,
+    #[serde(rename = "Version")]
+    version: Option<IgnoredAny>,
 }
 
 /// The parser's own message quotes the value that it did not expect, which may be a secret.

@@ -35,6 +35,15 @@ async fn error_of_any_shape_keeps_the_method_path_status_and_message() {
 }
 
 #[tokio::test]
+async fn error_that_comes_with_200_is_neither_an_empty_list_nor_a_table() {
+    let (server, catalog) = plain().await;
+    let error = || answer(200, r#"{"error": {"message": "slow down", "type": "Throttled", "code": 429}}"#);
+    server.inject("GET", [error(), error()]);
+    assert_error(tables(&catalog).await, Unavailable, "200 OK: the reply is an error: Throttled: slow down");
+    assert_error(catalog.table_exists(&name("absent")).await, Unavailable, "slow down");
+}
+
+#[tokio::test]
 async fn error_names_the_servers_id_for_the_request() {
     let (server, catalog) = plain().await;
     server.inject("GET", [HttpFault::Answer(Answer::error(403, "Forbidden", "no").with_header("request_id", "r-17"))]);

@@ -5,7 +5,7 @@ use sastrugi_reader::TableScanExt;
 use sastrugi_spec::ErrorKind::{self, *};
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::rest::HttpFault::{CutReply, Drop, LoseReply, ReplaceReply, Status};
-use sastrugi_testkit::rest::{Answer, StandIn};
+use sastrugi_testkit::rest::{Answer, Service, StandIn};
 use sastrugi_testkit::suite::append;
 use sastrugi_writer::TableWriteExt;
 use serde_json::json;
@@ -18,7 +18,7 @@ const COMMIT: &str = "POST /tables/t";
 async fn commit_is_sent_once_and_refused_is_kept_apart_from_unknown() {
     let server = StandIn::builder().config("idempotency-key-lifetime", json!("PT30M")).start().await;
     let table = create(&connect(&server, &[]).await, request("t")).await;
-    let unknown = [500, 502, 503, 504, 408, 303].map(|status| (Status(status), CommitStateUnknown));
+    let unknown = [500, 502, 503, 504, 408, 302, 303, 304].map(|status| (Status(status), CommitStateUnknown));
     let refused: [(u16, ErrorKind); 5] =
         [(409, Conflict), (400, InvalidInput), (401, Unauthorized), (403, Unauthorized), (404, NotFound)];
     let cases = unknown.into_iter().chain([(Drop, CommitStateUnknown)]).chain(refused.map(|it| (Status(it.0), it.1)));
@@ -44,7 +44,7 @@ async fn success_with_an_unreadable_body_is_applied() {
     let (server, catalog) = plain().await;
     server.inject("POST /tables", [CutReply]);
     let mut table = create(&catalog, request("t")).await;
-    for fault in [CutReply, ReplaceReply(Answer::new(204, "")), ReplaceReply(Answer::new(200, "<p>OK</p>"))] {
+    for fault in [CutReply, ReplaceReply(Answer::new(204, "")), ReplaceReply(Answer::new(200, "OK"))] {
         server.inject(COMMIT, [fault]);
         table = append(&table).await.unwrap();
     }
@@ -53,6 +53,25 @@ async fn success_with_an_unreadable_body_is_applied() {
     let guessed = append(&table).await.unwrap();
     assert_eq!(guessed.metadata().current_snapshot(), load(&catalog, "t").await.metadata().current_snapshot());
     assert_eq!((guessed.metadata().snapshots().len(), server.received(COMMIT).len()), (4, 4));
+}
+
+#[tokio::test]
+async fn page_or_error_that_comes_with_200_acknowledges_no_change() {
+    let (server, catalog) = plain().await;
+    let mut table = create(&catalog, request("t")).await;
+    let bodies = ["<title>Sign in</title>", r#"{"error": {"message": "Sign in", "code": 401}}"#];
+    for (id, body) in [0, 2].into_iter().zip(bodies) {
+        server.inject(COMMIT, [answer(200, body)]);
+        assert_error(append(&table).await, CommitStateUnknown, "Sign in");
+        server.inject("DELETE", [answer(200, body)]);
+        assert_error(catalog.drop_table(&name("t")).await, CommitStateUnknown, "Sign in");
+
+        server.inject(COMMIT, [answer(200, body)]);
+        table = table.append(rows(id..id + 1)).await.unwrap();
+        server.inject(COMMIT, [ReplaceReply(Answer::new(200, body))]);
+        table = table.append(rows(id + 1..id + 2)).await.unwrap();
+    }
+    assert_eq!(ids(load(&catalog, "t").await.scan()).await, [0, 1, 2, 3]);
 }
 
 #[tokio::test]
@@ -93,4 +112,12 @@ async fn lost_reply_to_a_commit_of_several_tables_is_unknown() {
     server.inject("POST /commit", [LoseReply]);
     let commit = CommitRequest::new(name("t"), Vec::new(), Vec::new());
     assert_error(catalog.commit_tables(vec![commit]).await, CommitStateUnknown, "/v1/transactions/commit");
+}
+
+#[tokio::test]
+async fn commit_of_several_tables_that_gets_200_for_an_unknown_operation_is_unsupported() {
+    let server = StandIn::builder().like(Service::Glue).start().await;
+    let commit = CommitRequest::new(name("t"), Vec::new(), Vec::new());
+    let outcome = connect(&server, &[]).await.commit_tables(vec![commit]).await;
+    assert_error(outcome, Unsupported, "200 OK: the server does not know this operation");
 }

@@ -1,4 +1,9 @@
+use std::sync::Arc;
+
+use arrow_array::{Int64Array, RecordBatch, StringArray};
+use arrow_schema::DataType;
 use futures::{StreamExt, TryStreamExt};
+use parquet::arrow::{ArrowWriter, PARQUET_FIELD_ID_META_KEY};
 use sastrugi_catalog::ScanPlanning::{Client, Server};
 use sastrugi_catalog::{CreateTableRequest, Table};
 use sastrugi_reader::TableScanExt;
@@ -11,7 +16,7 @@ use sastrugi_spec::{Field, FieldId, FileFormat, FormatVersion, ScanTask, Schema,
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::rest::{Access, Answer, HttpFault, Planning, StandIn};
 use sastrugi_testkit::suite;
-use sastrugi_writer::TableWriteExt;
+use sastrugi_writer::{ChangeFiles, TableWriteExt};
 use serde_json::{Value as Json, json};
 
 use crate::fixture::*;
@@ -146,6 +151,44 @@ async fn deletes_apply_to_the_files_that_refer_to_them_and_to_no_others() {
     assert_error(scan.select(["_last_updated_sequence_number"]).collect().await, Unsupported, "the catalog plans");
 }
 
+async fn position_delete_file(table: &Table, name: &str, mut deleted: Vec<(&str, i64)>) -> DataFile {
+    deleted.sort_unstable();
+    let field = |name, ty, id: FieldId| {
+        let id = [(PARQUET_FIELD_ID_META_KEY.to_owned(), id.0.to_string())];
+        arrow_schema::Field::new(name, ty, false).with_metadata(id.into())
+    };
+    let schema = Arc::new(arrow_schema::Schema::new(vec![
+        field("file_path", DataType::Utf8, FieldId::DELETE_FILE_PATH),
+        field("pos", DataType::Int64, FieldId::DELETE_POS),
+    ]));
+    let paths = Arc::new(StringArray::from_iter_values(deleted.iter().map(|row| row.0)));
+    let positions = Arc::new(Int64Array::from_iter_values(deleted.iter().map(|row| row.1)));
+    let mut writer = ArrowWriter::try_new(Vec::new(), schema.clone(), None).unwrap();
+    writer.write(&RecordBatch::try_new(schema, vec![paths, positions]).unwrap()).unwrap();
+    let (bytes, location) = (writer.into_inner().unwrap(), format!("{}/{name}", table.metadata().location()));
+    let file = DataFile::builder(&location, FileFormat::Parquet).content(FileContent::PositionDeletes);
+    let file = file.record_count(deleted.len() as u64).file_size_in_bytes(bytes.len() as u64).build().unwrap();
+    table.storage().write(&location, bytes.into()).await.unwrap();
+    file
+}
+
+#[tokio::test]
+async fn shared_position_delete_file_removes_from_each_data_file_only_its_own_positions() {
+    let (server, catalog) = plain().await;
+    let table = create(&catalog, request("t")).await.append(rows(0..4)).await.unwrap();
+    let table = table.append(rows(10..14)).await.unwrap().append(rows(20..24)).await.unwrap();
+    let file_with = async |filter| table.scan().filter(filter).plan().await.unwrap().next().await.unwrap().unwrap();
+    let (first, second) = (file_with("id = 0").await, file_with("id = 10").await);
+    let shared = position_delete_file(&table, "shared.parquet", vec![(first.path(), 1), (second.path(), 2)]).await;
+    let single = position_delete_file(&table, "single.parquet", vec![(first.path(), 1), (first.path(), 3)]).await;
+    let scan = ChangeFiles::new(&table).add([shared, single]).await.unwrap().scan().planning(Server);
+
+    assert_eq!(ids(scan.clone()).await, [0, 2, 10, 11, 13, 20, 21, 22, 23]);
+    assert_eq!(ids(scan.clone().filter("id > 1 AND id < 20")).await, [2, 10, 11, 13]);
+    assert_eq!(scan.count().await.unwrap(), 9);
+    assert_eq!(server.received(PLAN).len(), 3);
+}
+
 #[tokio::test]
 async fn files_in_the_older_spelling_are_read_and_a_dangling_delete_is_an_error() {
     let (server, catalog) = plain().await;
@@ -183,6 +226,12 @@ async fn plan_that_fails_or_loops_is_an_error_and_not_an_empty_scan() {
     ] {
         server.inject(PLAN, reply(body));
         assert_error(scan.clone().count().await, kind, says);
+    }
+    let error = json!({ "message": "gone", "code": 500 });
+    for piece in [json!({ "error": error }), json!({ "status": "failed", "error": error })] {
+        server.inject(PLAN, reply(json!({ "status": "completed", "plan-tasks": ["one"] })));
+        server.inject("POST /tasks", reply(piece));
+        assert_error(scan.clone().count().await, Unavailable, "gone");
     }
     server.inject(PLAN, [HttpFault::Status(404)]);
     assert_error(scan.count().await, Unsupported, "/plan: 404");

@@ -1,10 +1,12 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use sastrugi_catalog::{Catalog, IdentifierCase, Namespace, RegisterRequest, TableName};
 use sastrugi_reader::TableScanExt;
-use sastrugi_rest_client::reqwest_0_13::ClientBuilder;
-use sastrugi_spec::ErrorKind::{InvalidInput, Unauthorized, Unsupported};
+use sastrugi_rest_client::reqwest_0_13::redirect::Policy;
+use sastrugi_rest_client::reqwest_0_13::{ClientBuilder, retry};
+use sastrugi_spec::ErrorKind::{CommitStateUnknown, InvalidInput, Unauthorized, Unsupported};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{FieldId, SortOrder};
 use sastrugi_testkit::assert_error;
@@ -125,6 +127,18 @@ async fn server_that_ignores_parent_lists_no_strangers() {
 }
 
 #[tokio::test]
+async fn flat_catalog_that_refuses_parent_has_no_children_but_other_refusals_are_errors() {
+    for service in [Service::Glue, Service::S3Tables] {
+        let server = StandIn::builder().like(service).start().await;
+        let catalog = connect(&server, &[]).await;
+        let children = || catalog.list_namespaces(Some(&db())).try_collect::<Vec<_>>();
+        assert_eq!(children().await.unwrap(), []);
+        server.inject("GET /namespaces", [answer(400, "try later")]);
+        assert_error(children().await, InvalidInput, "try later");
+    }
+}
+
+#[tokio::test]
 async fn unchanged_table_is_confirmed_by_its_etag_and_a_changed_one_is_not() {
     let (server, catalog) = plain().await;
     catalog.create_table(request("t")).await.unwrap();
@@ -238,6 +252,38 @@ async fn own_client_and_proxy_are_used() {
     assert!(catalog.connect().await.unwrap().namespace_exists(&db()).await.unwrap());
     assert_eq!(between.received("*").len(), 2);
     assert_eq!(last(&server, "HEAD").header("x-own"), Some("1"));
+}
+
+#[tokio::test]
+async fn built_client_is_used_unless_it_follows_redirects_or_a_setting_would_be_ignored() {
+    let server = StandIn::builder().start().await;
+    let own = || {
+        ClientBuilder::new().no_proxy().default_headers([("x-own".parse().unwrap(), 1.into())].into_iter().collect())
+    };
+    let with = |own: ClientBuilder, proxy: &str| {
+        client(&server).property("rest.client.proxy", proxy).reqwest_0_13(own.build().unwrap()).connect()
+    };
+    for eager in [own(), own().redirect(Policy::limited(1)), own().redirect(Policy::custom(|it| it.follow()))] {
+        assert_error(with(eager, "").await, InvalidInput, "Policy::none()");
+    }
+    assert_error(with(own().redirect(Policy::none()), "none").await, InvalidInput, "rest.client.proxy");
+    assert!(server.received("*").is_empty());
+    with(own().redirect(Policy::none()), "").await.unwrap();
+    assert_eq!(last(&server, "GET /config").header("x-own"), Some("1"));
+}
+
+#[tokio::test]
+async fn retry_policy_of_the_users_builder_sends_no_commit_twice() {
+    let server = StandIn::builder().start().await;
+    let eager = retry::for_host("127.0.0.1").no_budget().classify_fn(|attempt| match attempt.status() {
+        Some(status) if status.is_server_error() => attempt.retryable(),
+        _ => attempt.success(),
+    });
+    let catalog = client(&server).reqwest_0_13(ClientBuilder::new().retry(eager)).connect().await.unwrap();
+    let table = create(&Arc::new(catalog), request("t")).await;
+    server.inject("POST /tables/t", [HttpFault::ReplaceReply(Answer::new(502, ""))]);
+    assert_error(append(&table).await, CommitStateUnknown, "502");
+    assert_eq!(server.received("POST /tables/t").len(), 1);
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use sastrugi_catalog::Catalog;
 use sastrugi_reader::TableScanExt;
 use sastrugi_testkit::rest::{HttpFault, StandIn};
 use serde_json::json;

@@ -1,6 +1,7 @@
-//! How catalog services depart from the protocol, or from each other, by their users' reports.
+//! How catalog services depart from the protocol, or from each other. `docs/catalogs.md` says which quirks are
+//! published, and which are assumed.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::Received;
 use super::message::{Handled, refusal};
@@ -113,6 +114,13 @@ impl Service {
             (Self::Polaris, "DELETE", _) if purges => Err(refusal(403, "ForbiddenException", "purge is not enabled")),
             (Self::Glue, "DELETE", _) if purges => bad("purge is not supported"),
             (Self::S3Tables, "DELETE", [_, _, "tables", _]) if !purges => bad("a drop must purge"),
+            (Self::Glue | Self::S3Tables, "GET", ["namespaces"]) if request.parameter("parent").is_some() => {
+                bad("multipart namespaces are not supported")
+            }
+            (Self::Glue, "POST", ["transactions", _] | [_, _, "tables", _, "plan" | "metrics"]) => {
+                let fault = json!({ "__type": "com.amazon.coral.service#UnknownOperationException" });
+                Err(Box::new(super::Answer::json(200, &json!({ "Output": fault, "Version": "1.0" }))))
+            }
             (Self::Unity, "HEAD", _) => no_route(),
             (Self::Glue, _, [_, _, "views", ..] | ["views", _]) => Err(refusal(406, "NotAcceptable", "no views")),
             (_, _, [_, _, "views", ..] | ["views", _]) if lacks(Feature::Views) => no_route(),
