@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod config;
+mod connection;
 mod failure;
 mod input;
 mod interrupt;
@@ -37,7 +38,9 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<(), Failure> {
     let runtime = tokio::runtime::Runtime::new().map_err(|error| Failure::io("start its threads", error))?;
+    let connections = arguments.catalog.connections.clone();
     let outcome = runtime.block_on(commands::run(arguments));
+    runtime.block_on(connections.close());
     // A thread may be waiting for standard input, which nothing can cancel.
     runtime.shutdown_timeout(Duration::from_millis(500));
     outcome

@@ -9,6 +9,7 @@ use sastrugi::storage::Storage;
 
 use crate::arguments::key_and_value;
 use crate::config::Config;
+use crate::connection::{Connecting, Connections};
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
@@ -24,6 +25,8 @@ pub(crate) struct CatalogArguments {
     /// Set a property of the catalog or of storage, such as s3.endpoint
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub(crate) set: Vec<(String, String)>,
+    #[arg(skip)]
+    pub(crate) connections: Connections,
 }
 
 impl CatalogArguments {
@@ -52,9 +55,10 @@ impl CatalogArguments {
         Err(Failure::Failed(problem))
     }
 
-    pub(crate) fn connect(&self) -> Connect {
+    pub(crate) fn connect(&self) -> Connecting {
         let uri = self.catalog.as_deref().unwrap_or(Path::new("./warehouse"));
-        self.warehouse.iter().fold(sastrugi::connect(uri).properties(self.set.clone()), Connect::warehouse)
+        let connect = sastrugi::connect(uri).properties(self.set.clone());
+        self.connections.open(self.warehouse.iter().fold(connect, Connect::warehouse))
     }
 
     /// The storage for a table that is given by its location.

@@ -8,4 +8,5 @@ mod formats;
 mod managing;
 mod process;
 mod reading;
+mod reports;
 mod shell;
