@@ -1,5 +1,7 @@
 //! What a commit did.
 
+use std::fmt;
+
 use sastrugi_spec::SnapshotId;
 
 /// What the operation that produced a [`Table`](crate::Table) did, from [`last_commit`](crate::Table::last_commit).
@@ -25,6 +27,27 @@ pub struct CommitFacts {
     pub attempts: u32,
     /// See [`CommitInfo::was_skipped`].
     pub was_skipped: bool,
+    /// See [`CommitInfo::warnings`].
+    pub warnings: Vec<CommitWarning>,
+}
+
+/// A consequence of a commit that its caller may not expect. `Display` says what it is, and what to do.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CommitWarning {
+    /// The current snapshot is now one from before the table's upgrade to format 3, so its rows have no ids.
+    BeforeFormatUpgrade,
+}
+
+impl fmt::Display for CommitWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::BeforeFormatUpgrade => {
+                "the current snapshot is from before the upgrade to format version 3, so its rows have no ids and \
+                 Snowflake cannot refresh the table; the next write mends that, and so does upgrading to 3 again"
+            }
+        })
+    }
 }
 
 impl CommitFacts {
@@ -69,6 +92,11 @@ impl CommitInfo {
     /// then zero, and [`snapshot_id`](Self::snapshot_id) is the earlier snapshot that has the key.
     pub fn was_skipped(&self) -> bool {
         self.0.was_skipped
+    }
+
+    /// What the caller should know about the table as the commit has left it.
+    pub fn warnings(&self) -> &[CommitWarning] {
+        &self.0.warnings
     }
 
     /// How many times the commit was sent to the catalog.

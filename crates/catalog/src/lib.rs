@@ -41,7 +41,7 @@ mod request;
 mod table;
 
 pub use catalog::{Catalog, Listing};
-pub use commit_info::CommitInfo;
+pub use commit_info::{CommitInfo, CommitWarning};
 pub use load_many::LoadTables;
 pub use loaded::{LoadedTable, LoadedView};
 pub use name::{IdentifierCase, Namespace, TableName};

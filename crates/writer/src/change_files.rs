@@ -195,7 +195,7 @@ impl ChangeFiles {
         crate::commit::commit(&self.table, prepared?).await
     }
 
-    async fn prepare(&mut self, files: &Uncommitted) -> Result<SnapshotProducer> {
+    pub(crate) async fn prepare(&mut self, files: &Uncommitted) -> Result<SnapshotProducer> {
         let operation = self.settle_operation()?;
         let metadata = self.table.metadata();
         let has_read_all =

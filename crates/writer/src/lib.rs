@@ -103,12 +103,14 @@ mod change_files;
 mod commit;
 mod data;
 mod deletes;
+mod evolve;
 mod file;
 mod footprint;
 mod keys;
 mod lineage;
 mod locations;
 mod properties;
+mod refs;
 mod rows;
 mod snapshot;
 mod table_ext;
@@ -122,6 +124,10 @@ pub use append_files::AppendFiles;
 pub use change_files::ChangeFiles;
 pub use data::DataWriter;
 pub use deletes::{EqualityDeleteWriter, PositionDeleteWriter, PositionDeletes, UpsertWriter};
+pub use evolve::{
+    NewField, Position, SetLocation, SetSortOrder, UpdateProperties, UpdateSchema, UpdateSpec, UpgradeFormat,
+};
+pub use refs::{CherryPick, FastForward, Retention, Revision, Rollback, UpdateRefs};
 pub use rows::{Delete, Merge, Overwrite, Update, WhenMatched, WhenNotMatched};
 pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;

@@ -3,11 +3,15 @@
 use arrow_array::RecordBatch;
 use futures::Stream;
 use sastrugi_catalog::Table;
-use sastrugi_spec::ColumnPath;
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::manifest::DataFile;
+use sastrugi_spec::{ColumnPath, FormatVersion};
 
-use crate::{AddFiles, Append, AppendFiles, ChangeFiles, Delete, Merge, Overwrite, Transaction, Update};
+use crate::{
+    AddFiles, Append, AppendFiles, ChangeFiles, CherryPick, Delete, FastForward, Merge, Overwrite, Revision, Rollback,
+    SetLocation, SetSortOrder, Transaction, Update, UpdateProperties, UpdateRefs, UpdateSchema, UpdateSpec,
+    UpgradeFormat,
+};
 
 mod sealed {
     pub trait Sealed {}
@@ -55,6 +59,36 @@ pub trait TableWriteExt: sealed::Sealed {
 
     /// Starts a transaction: see [`Transaction::begin`].
     fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send;
+
+    /// Changes columns: see [`UpdateSchema::new`].
+    fn update_schema(&self) -> UpdateSchema;
+
+    /// Changes the partitioning of new rows: see [`UpdateSpec::new`].
+    fn update_spec(&self) -> UpdateSpec;
+
+    /// Sets the sort order of new files: see [`SetSortOrder::new`].
+    fn set_sort_order(&self, keys: impl Into<String>) -> SetSortOrder;
+
+    /// Sets and removes properties: see [`UpdateProperties::new`].
+    fn update_properties(&self) -> UpdateProperties;
+
+    /// Sets the folder for new files: see [`SetLocation::new`].
+    fn set_location(&self, location: impl Into<String>) -> SetLocation;
+
+    /// Moves to a later format version: see [`UpgradeFormat::new`].
+    fn upgrade_format(&self, version: FormatVersion) -> UpgradeFormat;
+
+    /// Changes branches and tags: see [`UpdateRefs::new`].
+    fn update_refs(&self) -> UpdateRefs;
+
+    /// Moves a branch forward: see [`FastForward::new`].
+    fn fast_forward(&self, branch: impl Into<String>, to: impl Into<Revision>) -> FastForward;
+
+    /// Repeats one snapshot's change: see [`CherryPick::new`].
+    fn cherry_pick(&self, snapshot: impl Into<Revision>) -> CherryPick;
+
+    /// Goes back to an earlier snapshot: see [`Rollback::new`].
+    fn rollback(&self, to: impl Into<Revision>) -> Rollback;
 }
 
 impl TableWriteExt for Table {
@@ -107,5 +141,45 @@ impl TableWriteExt for Table {
 
     fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send {
         Transaction::begin(self)
+    }
+
+    fn update_schema(&self) -> UpdateSchema {
+        UpdateSchema::new(self)
+    }
+
+    fn update_spec(&self) -> UpdateSpec {
+        UpdateSpec::new(self)
+    }
+
+    fn set_sort_order(&self, keys: impl Into<String>) -> SetSortOrder {
+        SetSortOrder::new(self, keys)
+    }
+
+    fn update_properties(&self) -> UpdateProperties {
+        UpdateProperties::new(self)
+    }
+
+    fn set_location(&self, location: impl Into<String>) -> SetLocation {
+        SetLocation::new(self, location)
+    }
+
+    fn upgrade_format(&self, version: FormatVersion) -> UpgradeFormat {
+        UpgradeFormat::new(self, version)
+    }
+
+    fn update_refs(&self) -> UpdateRefs {
+        UpdateRefs::new(self)
+    }
+
+    fn fast_forward(&self, branch: impl Into<String>, to: impl Into<Revision>) -> FastForward {
+        FastForward::new(self, branch, to)
+    }
+
+    fn cherry_pick(&self, snapshot: impl Into<Revision>) -> CherryPick {
+        CherryPick::new(self, snapshot)
+    }
+
+    fn rollback(&self, to: impl Into<Revision>) -> Rollback {
+        Rollback::new(self, to)
     }
 }

@@ -70,6 +70,12 @@ impl PartitionField {
         Self { name: name.into(), transform, sources, id: Some(id.into()), extra: Extra::default() }
     }
 
+    /// The same field under another name.
+    #[must_use]
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
     /// The id, which the field keeps in every spec that has it.
     pub fn id(&self) -> FieldId {
         self.id.unwrap_or(PartitionSpec::FIRST_FIELD_ID)

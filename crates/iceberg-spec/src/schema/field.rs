@@ -69,6 +69,12 @@ impl Field {
         Self { doc: Some(doc.as_ref().into()), ..self }
     }
 
+    /// The same field with no comment.
+    #[must_use]
+    pub fn without_doc(self) -> Self {
+        Self { doc: None, ..self }
+    }
+
     /// Sets the value that rows written before the field existed read as.
     #[must_use]
     pub fn with_initial_default(self, value: impl Into<Option<Value>>) -> Self {

@@ -4,6 +4,7 @@ mod field;
 mod json;
 mod name_mapping;
 mod path;
+mod type_text;
 mod types;
 
 use std::collections::{HashMap, HashSet};

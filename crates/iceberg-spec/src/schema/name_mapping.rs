@@ -1,5 +1,6 @@
 //! Field ids for files that were written without any.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,34 @@ impl NameMapping {
             extra: Extra::default(),
         });
         Self(mapped.collect())
+    }
+
+    /// This mapping with the names and fields that `schema` has gained.
+    ///
+    /// A name stays with the id that has it, even if the schema has given it to another field since. Otherwise the
+    /// files would show the values of a dropped or renamed column as those of its namesake.
+    #[must_use]
+    pub fn extended_to(&self, schema: &Schema) -> Self {
+        self.extended(schema.fields())
+    }
+
+    fn extended(&self, fields: &[Field]) -> Self {
+        let taken: HashSet<&str> = self.0.iter().flat_map(|field| &field.names).map(String::as_str).collect();
+        let places: HashMap<FieldId, usize> =
+            self.0.iter().enumerate().filter_map(|(place, field)| Some((field.id?, place))).collect();
+        let mut mapped = self.0.to_vec();
+        for field in fields {
+            let is_free = !taken.contains(field.name());
+            let Some(known) = places.get(&field.id()).and_then(|place| mapped.get_mut(*place)) else {
+                mapped.extend(Self::from_fields(std::slice::from_ref(field)).0.iter().filter(|_| is_free).cloned());
+                continue;
+            };
+            known.names.extend(is_free.then(|| field.name().to_owned()));
+            if field.ty().is_nested() {
+                known.fields = Some(known.fields.take().unwrap_or_default().extended(field.ty().children()));
+            }
+        }
+        Self(mapped.into())
     }
 
     /// The fields at this level.

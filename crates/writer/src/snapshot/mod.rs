@@ -31,7 +31,7 @@ use self::conflicts::{Validator, Writing};
 pub use self::file_ref::FileRef;
 use self::manifests::ManifestOutput;
 use self::merge::Merger;
-pub(crate) use self::options::{Hook, SnapshotOptions, snapshot_steps};
+pub(crate) use self::options::{COMMIT_KEY, Hook, SnapshotOptions, history_of, snapshot_steps};
 use self::removal::Remover;
 use self::search::Search;
 use self::summary::{ManifestCounts, Tally};
@@ -48,11 +48,15 @@ impl SnapshotOptions {
         if self.commit_key.as_deref() == Some("") {
             return Err(Error::invalid("a commit key cannot be empty"));
         }
-        let properties = Properties::of(table.metadata());
-        RetryPolicy::new(properties)?;
-        Merger::new(properties)?;
-        ManifestOutput::new(table.metadata(), &Uncommitted::new(table.storage())).map(drop)
+        check_commit_properties(table.metadata())
     }
+}
+
+/// Fails if a property that commits read has a value that they cannot use.
+pub(crate) fn check_commit_properties(metadata: &TableMetadata) -> Result<()> {
+    RetryPolicy::new(Properties::of(metadata))?;
+    Merger::new(Properties::of(metadata))?;
+    ManifestOutput::new(metadata, &Uncommitted::new(&Default::default())).map(drop)
 }
 
 /// Makes one snapshot, as many times as its commit takes.

@@ -1,0 +1,170 @@
+//! Repeating one snapshot's change on another branch.
+
+use std::future::ready;
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sastrugi_catalog::Table;
+use sastrugi_spec::manifest::{DataFile, EntryStatus, ManifestContent, ManifestEntry, ManifestFile, ManifestReader};
+use sastrugi_spec::table::{MAIN_BRANCH, Operation, Snapshot, TableMetadata};
+use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_storage::internal::compute;
+use tracing::Instrument;
+
+use super::{FastForward, Revision, branch, descends_from};
+use crate::ChangeFiles;
+use crate::evolve::edit;
+use crate::snapshot::{COMMIT_KEY, history_of};
+
+const SOURCE_SNAPSHOT_ID: &str = "source-snapshot-id";
+const STAGED_WAP_ID: &str = "wap.id";
+const PUBLISHED_WAP_ID: &str = "published-wap-id";
+const REPLACE_PARTITIONS: &str = "replace-partitions";
+const MANIFESTS_IN_FLIGHT: usize = 8;
+
+/// Repeats the change of one snapshot on `main`. It runs when awaited, and gives the next [`Table`].
+///
+/// If the snapshot's parent is the branch's head, the branch just moves to it. Otherwise it must be an append or a
+/// dynamic overwrite, and a new snapshot takes its files, whose rows get new ids. No data is copied. A snapshot that
+/// Spark staged for write-audit-publish is published this way. [`UpdateRefs`](crate::UpdateRefs) has an example.
+///
+/// # Errors
+/// Those of [`Append`](crate::Append), and:
+/// - [`AlreadyExists`](ErrorKind::AlreadyExists) if the branch has the snapshot, or has had it picked.
+/// - [`InvalidInput`](ErrorKind::InvalidInput) for a snapshot of another kind.
+/// - [`Conflict`](ErrorKind::Conflict) if the partitions of a dynamic overwrite have changed on the branch.
+#[derive(Clone, Debug)]
+#[must_use = "a cherry-pick does nothing until it is awaited"]
+pub struct CherryPick {
+    table: Table,
+    snapshot: Revision,
+    branch: String,
+}
+
+impl CherryPick {
+    /// Picks this snapshot. The name of a branch stands for its head alone.
+    pub fn new(table: &Table, snapshot: impl Into<Revision>) -> Self {
+        Self { table: table.clone(), snapshot: snapshot.into(), branch: MAIN_BRANCH.to_owned() }
+    }
+
+    /// Changes this branch instead of `main`. If there is none, it is made from the head of `main`.
+    pub fn branch(self, name: impl Into<String>) -> Self {
+        Self { branch: name.into(), ..self }
+    }
+
+    async fn run(self) -> Result<Table> {
+        let Self { mut table, snapshot, branch } = self;
+        let history = history_of(&table).await?;
+        let source = snapshot.resolve(table.metadata()).or_else(|_| snapshot.resolve(&history))?.clone();
+        check_unpicked(&history, &branch, &source)?;
+        if head(&history, &branch)?.map(Snapshot::id) == source.parent_id() {
+            match edit::run(&table, FastForward::new(&table, &branch, source.id())).await {
+                Err(error) if error.kind() == ErrorKind::Conflict => table = table.refresh().await?,
+                outcome => return outcome,
+            }
+        }
+        let mut change = repeat(&table, &branch, &source).await?.branch(&branch);
+        change = change.snapshot_property(SOURCE_SNAPSHOT_ID, source.id().to_string());
+        if let Some(id) = wap_id(&source) {
+            change = change.snapshot_property(PUBLISHED_WAP_ID, id);
+        }
+        if let Some(key) = source.summary().get(COMMIT_KEY) {
+            change = change.commit_key(key);
+        }
+        change
+            .before_attempt(move |table| {
+                let (branch, source) = (branch.clone(), source.clone());
+                async move { check_unpicked(&*history_of(&table).await?, &branch, &source) }
+            })
+            .run()
+            .await
+    }
+}
+
+impl IntoFuture for CherryPick {
+    type Output = Result<Table>;
+    type IntoFuture = BoxFuture<'static, Result<Table>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let (table, span) = (self.table.clone(), tracing::info_span!("cherry_pick", table = %self.table));
+        self.run()
+            .map(move |outcome| outcome.map_err(|error| error.with_table("cherry-pick in", table)))
+            .instrument(span)
+            .boxed()
+    }
+}
+
+fn head<'a>(metadata: &'a TableMetadata, name: &str) -> Result<Option<&'a Snapshot>> {
+    Ok(branch(metadata, name)?.map_or(metadata.current_snapshot(), |head| metadata.snapshot(head.snapshot_id())))
+}
+
+fn wap_id(snapshot: &Snapshot) -> Option<&str> {
+    snapshot.summary().get(STAGED_WAP_ID).or(snapshot.summary().get(PUBLISHED_WAP_ID))
+}
+
+/// Looking for the files would not do: compaction may have moved their rows to others.
+fn check_unpicked(metadata: &TableMetadata, branch: &str, source: &Snapshot) -> Result<()> {
+    let picked_from = |snapshot: &Snapshot| snapshot.summary().get(SOURCE_SNAPSHOT_ID)?.parse().ok();
+    let ids = [Some(source.id().0), picked_from(source)];
+    let is_same = |other: &&Snapshot| {
+        [Some(other.id().0), picked_from(other)].iter().any(|id| id.is_some() && ids.contains(id))
+            || wap_id(source).is_some_and(|id| wap_id(other) == Some(id))
+    };
+    match head(metadata, branch)?.and_then(|head| metadata.ancestors(head.id()).find(is_same)) {
+        None => Ok(()),
+        Some(same) => {
+            let message = format!("{branch:?} has the change of snapshot {} already, in {}", source.id(), same.id());
+            Err(Error::new(ErrorKind::AlreadyExists, message))
+        }
+    }
+}
+
+async fn repeat(table: &Table, branch: &str, source: &Snapshot) -> Result<ChangeFiles> {
+    let (id, summary) = (source.id(), source.summary());
+    if *summary.operation() == Operation::Append {
+        return Ok(ChangeFiles::new(table).add(changed_files(table, source).await?.0));
+    }
+    if summary.get(REPLACE_PARTITIONS) != Some("true") {
+        return Err(Error::invalid(format_args!(
+            "snapshot {id} ({}) is neither an append nor a dynamic overwrite, and does not follow the head of {branch:?}",
+            summary.operation()
+        )));
+    }
+    let history = history_of(table).await?;
+    let head = head(&history, branch)?.map(Snapshot::id);
+    let parent = source.parent_id().filter(|parent| head.is_some_and(|head| descends_from(&history, head, *parent)));
+    let unrelated = || Error::invalid(format_args!("snapshot {id} overwrote a snapshot that {branch:?} does not have"));
+    let change = ChangeFiles::new(table).read_snapshot(parent.ok_or_else(unrelated)?).operation(Operation::Overwrite);
+    let (added, removed) = changed_files(table, source).await?;
+    let partitions: Vec<_> = added.iter().chain(&removed).map(|it| (it.spec_id(), it.partition().clone())).collect();
+    Ok(change.read_partitions(partitions).remove(&removed).add(added).snapshot_property(REPLACE_PARTITIONS, "true"))
+}
+
+/// The data files that `snapshot` added, and those that it removed.
+async fn changed_files(table: &Table, snapshot: &Snapshot) -> Result<(Vec<DataFile>, Vec<DataFile>)> {
+    let id = snapshot.id();
+    let mut manifests = table.manifests(snapshot).await?.to_vec();
+    manifests.retain(|it| it.content() == ManifestContent::Data && it.added_snapshot_id().is_none_or(|by| by == id));
+    let reads: Vec<_> = manifests.into_iter().map(|manifest| entries(table.clone(), manifest)).collect();
+    let (mut added, mut removed) = (Vec::new(), Vec::new());
+    let sort = |entries: Vec<ManifestEntry>| {
+        for entry in entries.into_iter().filter(|entry| entry.snapshot_id() == id) {
+            match entry.status() {
+                EntryStatus::Added => added.push(entry.into_data_file()),
+                EntryStatus::Deleted => removed.push(entry.into_data_file()),
+                _ => {}
+            }
+        }
+        ready(Ok(()))
+    };
+    stream::iter(reads).buffered(MANIFESTS_IN_FLIGHT).try_for_each(sort).await?;
+    Ok((added, removed))
+}
+
+async fn entries(table: Table, manifest: ManifestFile) -> Result<Vec<ManifestEntry>> {
+    let (metadata, spec) = (table.metadata(), manifest.partition_spec_id());
+    let missing = || Error::corrupt(format_args!("the table has no partition spec {spec}"));
+    let spec = metadata.spec(spec).ok_or_else(|| missing().with_file(manifest.manifest_path()))?;
+    let (partition_type, bytes) = (metadata.partition_type(spec), table.manifest_bytes(&manifest).await?);
+    compute(move || ManifestReader::new(&manifest, &partition_type, &bytes)?.entries()).await
+}
