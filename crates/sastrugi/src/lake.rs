@@ -11,7 +11,7 @@ use crate::{CreateTable, IntoName, IntoSchema};
 
 /// A connection to a catalog, from [`connect`](crate::connect). Cheap to clone.
 ///
-/// Names may be given as text. What is not here, such as views, is on the [`catalog`](Self::catalog) itself.
+/// Names may be given as text. What is not here is on the [`catalog`](Self::catalog) itself.
 ///
 /// ```
 /// use sastrugi::spec::{Field, Schema, Type};
@@ -120,7 +120,7 @@ impl Lake {
         self.catalog.drop_table(&name).await.map_err(|error| error.with_table("drop", &name))
     }
 
-    fn parse<N>(&self, name: impl IntoName<N>) -> Result<N> {
+    pub(crate) fn parse<N>(&self, name: impl IntoName<N>) -> Result<N> {
         name.to_name(self.catalog.identifier_case())
     }
 }

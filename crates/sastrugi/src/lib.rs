@@ -52,6 +52,7 @@ mod arguments;
 mod connect;
 mod create;
 mod lake;
+mod views;
 
 pub use arguments::{IntoName, IntoSchema};
 pub use connect::{Connect, connect};
@@ -71,6 +72,7 @@ pub use sastrugi_sql_catalog as sql_catalog;
 pub use sastrugi_storage as storage;
 #[cfg(feature = "writer")]
 pub use sastrugi_writer as writer;
+pub use views::DefineView;
 
 /// Iceberg types as Arrow types, and the version of Arrow that Sastrugi's signatures use.
 pub mod arrow {

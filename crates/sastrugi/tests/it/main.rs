@@ -6,3 +6,4 @@
 mod connect;
 mod lake;
 mod round_trips;
+mod views;
