@@ -1,11 +1,11 @@
 //! The commands, and the kinds of argument that several of them take.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
-use crate::commands::{append, catalogs, count, describe, ls, namespace, plan, scan, table};
+use crate::commands::{alter, append, catalogs, count, describe, ls, namespace, plan, refs, scan, table, view};
 use crate::target::CatalogArguments;
 
 /// Read and write Apache Iceberg tables.
@@ -53,9 +53,22 @@ pub(crate) enum Command {
     Count(count::Arguments),
     Plan(plan::Arguments),
     Append(append::Arguments),
+    Alter(alter::Arguments),
+    Upgrade(alter::Upgrade),
+    /// Create, move, list, rename or drop branches
+    Branch(refs::Arguments),
+    /// Create, move, list, rename or drop tags
+    Tag(refs::Arguments),
+    /// Move a branch forward to a snapshot that descends from its head
+    FastForward(refs::Move),
+    /// Repeat the change of one append or dynamic overwrite on a branch
+    CherryPick(refs::Move),
+    /// Move a branch back to one of its ancestors
+    Rollback(refs::Move),
     Ls(ls::Arguments),
     Describe(describe::Arguments),
     Table(table::Arguments),
+    View(view::Arguments),
     Namespace(namespace::Arguments),
     Catalogs(catalogs::Arguments),
 }
@@ -83,13 +96,18 @@ pub(crate) fn column_list(text: &str) -> Result<ColumnList, &'static str> {
     }
 }
 
+/// A length of time such as `90s` or `7d`.
+pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
+    const UNITS: [(&str, u64); 5] = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
+    let seconds =
+        |(unit, seconds): (&str, u64)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds);
+    UNITS.into_iter().find_map(seconds).map(Duration::from_secs).ok_or("write an age such as 30m, 12h or 7d")
+}
+
 /// Milliseconds since the epoch, from an ISO timestamp, an age, or `now`.
 pub(crate) fn time(text: &str) -> Result<i64, &'static str> {
-    const UNITS: [(&str, i64); 5] = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800)];
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64);
-    let age = UNITS.iter().find_map(|(unit, seconds)| {
-        i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?).checked_mul(seconds * 1000)
-    });
+    let age = age(text).ok().and_then(|age| i64::try_from(age.as_millis()).ok());
     match (age, Value::parse(text, &Type::Timestamptz)) {
         _ if text.eq_ignore_ascii_case("now") => Ok(now),
         (Some(age), _) => Ok(now.saturating_sub(age)),

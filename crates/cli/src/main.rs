@@ -1,6 +1,7 @@
 //! The `sastrugi` command: arguments and printing. The work is done by the `sastrugi` crate.
 
 mod arguments;
+mod change;
 mod commands;
 mod config;
 mod connection;

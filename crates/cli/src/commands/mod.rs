@@ -1,5 +1,6 @@
 //! A module for each command, with its arguments.
 
+pub(crate) mod alter;
 pub(crate) mod append;
 pub(crate) mod catalogs;
 pub(crate) mod count;
@@ -8,8 +9,12 @@ pub(crate) mod ls;
 pub(crate) mod namespace;
 pub(crate) mod plan;
 mod properties;
+pub(crate) mod refs;
 pub(crate) mod scan;
 pub(crate) mod table;
+pub(crate) mod view;
+
+use sastrugi::spec::table::RefKind;
 
 use crate::arguments::{Arguments, Command};
 use crate::failure::Outcome;
@@ -23,6 +28,14 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Count(arguments) => count::run(arguments, &catalog).await,
         Command::Plan(arguments) => plan::run(arguments, &catalog).await,
         Command::Append(arguments) => append::run(arguments, &catalog).await,
+        Command::Alter(arguments) => alter::run(arguments, &catalog).await,
+        Command::Upgrade(arguments) => alter::upgrade(arguments, &catalog).await,
+        Command::Branch(arguments) => refs::run(RefKind::Branch, arguments, &catalog).await,
+        Command::Tag(arguments) => refs::run(RefKind::Tag, arguments, &catalog).await,
+        Command::FastForward(arguments) => arguments.fast_forward(&catalog).await,
+        Command::CherryPick(arguments) => arguments.cherry_pick(&catalog).await,
+        Command::Rollback(arguments) => arguments.rollback(&catalog).await,
+        Command::View(arguments) => view::run(arguments, &catalog).await,
         Command::Ls(arguments) => ls::run(arguments, &catalog).await,
         Command::Describe(arguments) => describe::run(arguments, &catalog).await,
         Command::Table(arguments) => table::run(arguments, &catalog).await,

@@ -6,7 +6,6 @@ use clap::{Args, Subcommand};
 use sastrugi::catalog::TableName;
 use sastrugi::prelude::*;
 use sastrugi::spec::table::properties::FORMAT_VERSION;
-use sastrugi::spec::update::{TableRequirement, TableUpdate};
 use sastrugi::spec::{Field, Schema, Type};
 use sastrugi::{Error, ErrorKind};
 
@@ -159,10 +158,8 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
 }
 
 async fn change(table: &Table, Changes { updates, unset }: Changes) -> sastrugi::Result<Table> {
-    let set = (!updates.is_empty()).then(|| TableUpdate::SetProperties { updates: updates.into_iter().collect() });
-    let remove = (!unset.is_empty()).then_some(TableUpdate::RemoveProperties { removals: unset });
-    let updates: Vec<_> = set.into_iter().chain(remove).collect();
-    table.commit(TableRequirement::for_updates(table.metadata(), &updates), updates).await
+    let update = updates.into_iter().fold(table.update_properties(), |update, (key, value)| update.set(key, value));
+    unset.into_iter().fold(update, |update, key| update.remove(key)).await
 }
 
 impl Create {
