@@ -5,7 +5,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
-use crate::commands::{alter, append, catalogs, count, describe, ls, namespace, plan, refs, scan, table, view};
+use crate::commands::{
+    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, table, view,
+};
 use crate::target::CatalogArguments;
 
 /// Read and write Apache Iceberg tables.
@@ -53,6 +55,14 @@ pub(crate) enum Command {
     Count(count::Arguments),
     Plan(plan::Arguments),
     Append(append::Arguments),
+    Overwrite(rows::Overwrite),
+    Replace(append::Replace),
+    Delete(rows::Delete),
+    Truncate(rows::Truncate),
+    Update(rows::Update),
+    Merge(merge::Merge),
+    Upsert(merge::Upsert),
+    AddFiles(rows::AddFiles),
     Alter(alter::Arguments),
     Upgrade(alter::Upgrade),
     /// Create, move, list, rename or drop branches
@@ -76,6 +86,11 @@ pub(crate) enum Command {
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// A URL as it is, and a path in full: a server would take a relative one for its own.
+pub(crate) fn location(text: &str) -> std::io::Result<String> {
+    Ok(if text.contains(":/") { text.to_owned() } else { std::path::absolute(text)?.display().to_string() })
 }
 
 /// Column names, still with their quotes.

@@ -8,7 +8,7 @@ use sastrugi::prelude::*;
 use sastrugi::spec::Type;
 use sastrugi::writer::{NewField, Position};
 
-use crate::arguments::{ColumnList, column_list};
+use crate::arguments::{ColumnList, column_list, location};
 use crate::change::{TableToChange, tell_change};
 use crate::failure::Outcome;
 use crate::target::CatalogArguments;
@@ -111,7 +111,10 @@ enum Change {
     /// Set the order of rows in new files, such as 'day desc, id'; '' means none
     SortBy { fields: String },
     /// Set the folder for new files; existing ones stay where they are
-    SetLocation { location: String },
+    SetLocation {
+        #[arg(value_parser = location)]
+        location: String,
+    },
 }
 
 #[derive(Args)]
@@ -175,11 +178,7 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
         }
         Change::PartitionBy { fields } => table.update_spec().clear().add_field(fields).into_future(),
         Change::SortBy { fields } => table.set_sort_order(fields).into_future(),
-        Change::SetLocation { location } => {
-            // A server would take a relative path for one of its own.
-            let local = std::path::absolute(&location).ok().filter(|_| !location.contains(":/"));
-            table.set_location(local.map_or(location, |path| path.display().to_string())).into_future()
-        }
+        Change::SetLocation { location } => table.set_location(location).into_future(),
     };
     tell_change(&change.await?, format_args!("altered {table}"));
     Ok(())

@@ -6,10 +6,12 @@ pub(crate) mod catalogs;
 pub(crate) mod count;
 pub(crate) mod describe;
 pub(crate) mod ls;
+pub(crate) mod merge;
 pub(crate) mod namespace;
 pub(crate) mod plan;
 mod properties;
 pub(crate) mod refs;
+pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod table;
 pub(crate) mod view;
@@ -28,6 +30,14 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Count(arguments) => count::run(arguments, &catalog).await,
         Command::Plan(arguments) => plan::run(arguments, &catalog).await,
         Command::Append(arguments) => append::run(arguments, &catalog).await,
+        Command::Overwrite(arguments) => arguments.run(&catalog).await,
+        Command::Replace(arguments) => append::replace(arguments, &catalog).await,
+        Command::Delete(arguments) => arguments.run(&catalog).await,
+        Command::Truncate(arguments) => arguments.run(&catalog).await,
+        Command::Update(arguments) => arguments.run(&catalog).await,
+        Command::Merge(arguments) => arguments.run(&catalog).await,
+        Command::Upsert(arguments) => arguments.run(&catalog).await,
+        Command::AddFiles(arguments) => arguments.run(&catalog).await,
         Command::Alter(arguments) => alter::run(arguments, &catalog).await,
         Command::Upgrade(arguments) => alter::upgrade(arguments, &catalog).await,
         Command::Branch(arguments) => refs::run(RefKind::Branch, arguments, &catalog).await,

@@ -10,7 +10,7 @@ use sastrugi::spec::{Field, Schema, Type};
 use sastrugi::{Error, ErrorKind};
 
 use super::properties::{self, Changes};
-use crate::arguments::key_and_value;
+use crate::arguments::{key_and_value, location};
 use crate::failure::{Failure, Outcome};
 use crate::target::{CatalogArguments, is_location};
 use crate::terminal::tell;
@@ -55,6 +55,7 @@ enum Action {
         #[arg(value_parser = name)]
         table: String,
         /// The path or URL of its current metadata.json
+        #[arg(value_parser = location)]
         metadata: String,
     },
     /// Show the properties of a table, after any changes
@@ -138,9 +139,6 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
             tell(format_args!("renamed {table} to {new_name}"));
         }
         Action::Register { table, metadata } => {
-            // A server would take a relative path for one of its own.
-            let local = std::path::absolute(&metadata).ok().filter(|_| !metadata.contains(":/"));
-            let metadata = local.map_or(metadata, |path| path.display().to_string());
             let table = catalog.connect().await?.register_table(&table, metadata).await?;
             tell(format_args!("registered {table}"));
         }

@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod append;
+mod changing;
 mod config;
+mod evolving;
 mod formats;
 mod managing;
 mod process;
