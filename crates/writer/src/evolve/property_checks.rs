@@ -9,6 +9,7 @@ use sastrugi_spec::{Error, FormatVersion, NameMapping, Result};
 use super::schema::per_column;
 use crate::Isolation;
 use crate::file::ParquetFormat;
+use crate::locations::Locations;
 use crate::properties::Properties;
 use crate::snapshot::check_commit_properties;
 
@@ -57,5 +58,6 @@ fn check_one(table: &TableMetadata, key: &str, value: &str) -> Result<()> {
 
 fn check_for_writers(table: &TableMetadata) -> Result<()> {
     check_commit_properties(table)?;
+    Locations::for_data(table)?;
     ParquetFormat::new(table.current_schema(), Properties::of(table)).map(drop)
 }

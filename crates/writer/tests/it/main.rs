@@ -12,6 +12,7 @@ mod fixture;
 mod layout_changes;
 mod manifests;
 mod metrics;
+mod model;
 mod parquet_files;
 mod partitions;
 mod refs;
