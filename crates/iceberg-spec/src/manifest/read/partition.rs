@@ -13,10 +13,20 @@ use crate::{Field, StructType, Type, Value};
 pub(super) struct PartitionDecoder {
     steps: Vec<Step<Column>>,
     len: usize,
+    pub(super) fixed_form: FixedForm,
+}
+
+/// How a manifest stores the values of an Avro `fixed` that has no logical type.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum FixedForm {
+    Bare,
+    /// After their length, as if they were `bytes`. Iceberg Java writes them so (apache/iceberg#17501).
+    WithLength,
 }
 
 #[derive(Debug)]
 struct Column {
+    /// Past the end of the tuple for a value that nobody wants.
     position: usize,
     presence: Presence,
     stored: avro::Schema,
@@ -29,13 +39,24 @@ impl PartitionDecoder {
         let sources = find_sources(record.and_then(avro::Schema::fields).unwrap_or_default(), wanted);
         let compile = |record: &avro::Schema| {
             record.steps(|at, field| {
-                let Some(&(position, wanted)) = sources.get(&at) else { return Ok(None) };
+                // A plain fixed cannot be skipped by its schema alone.
+                let is_fixed = field.schema().optional().is_ok_and(|(_, stored)| is_plain_fixed(stored));
+                let source = sources.get(&at).map(|(position, wanted)| (*position, wanted.ty()));
+                let Some((position, ty)) = source.or(is_fixed.then_some((wanted.len(), &Type::Unknown))) else {
+                    return Ok(None);
+                };
                 let (presence, stored) = field.schema().optional()?;
-                let ty = if *wanted.ty() == Type::Unknown { natural_type(stored) } else { wanted.ty().clone() };
+                let ty = if *ty == Type::Unknown { natural_type(stored) } else { ty.clone() };
                 Ok(Some(Column { position, presence, stored: stored.clone(), ty }))
             })
         };
-        Ok(Self { steps: record.map(compile).transpose()?.unwrap_or_default(), len: wanted.len() })
+        let steps = record.map(compile).transpose()?.unwrap_or_default();
+        Ok(Self { steps, len: wanted.len(), fixed_form: FixedForm::Bare })
+    }
+
+    /// Whether the [`FixedForm`] matters.
+    pub(super) fn has_plain_fixed(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Read(column) if is_plain_fixed(&column.stored)))
     }
 
     /// A tuple of nulls for [`decode`](Self::decode) to fill.
@@ -49,14 +70,16 @@ impl PartitionDecoder {
             match step {
                 Step::Skip(skip) => record.skip(skip)?,
                 Step::Read(column) => {
-                    if let Some(value) = values.get_mut(column.position) {
-                        column.decode(record, value)?;
-                    }
+                    column.decode(record, self.fixed_form, values.get_mut(column.position).unwrap_or(&mut None))?;
                 }
             }
         }
         Ok(())
     }
+}
+
+fn is_plain_fixed(stored: &avro::Schema) -> bool {
+    matches!(stored.kind(), Kind::Fixed(_)) && stored.logical_type().is_none()
 }
 
 /// A way to find where a wanted field, given with its position, is stored.
@@ -113,7 +136,7 @@ fn natural_type(stored: &avro::Schema) -> Type {
 
 impl Column {
     /// Types are compared only once there is a value: a void field is always null, under whatever type.
-    fn decode(&self, field: &mut Decoder<'_>, slot: &mut Option<Value>) -> Result<()> {
+    fn decode(&self, field: &mut Decoder<'_>, fixed_form: FixedForm, slot: &mut Option<Value>) -> Result<()> {
         if !field.is_present(self.presence)? {
             *slot = None;
             return Ok(());
@@ -124,6 +147,11 @@ impl Column {
             Kind::Float => Value::Float(field.float()?).promote(&self.ty).ok(),
             Kind::Double => Scalar::Float(field.double()?).to_value(&self.ty),
             Kind::String | Kind::Bytes => self.bytes(field.bytes()?, slot.take()),
+            Kind::Fixed(len) if fixed_form == FixedForm::WithLength && is_plain_fixed(&self.stored) => {
+                Some(field.bytes()?)
+                    .filter(|bytes| bytes.len() == *len)
+                    .and_then(|bytes| self.bytes(bytes, slot.take()))
+            }
             Kind::Fixed(len) => self.bytes(field.fixed(*len)?, slot.take()),
             _ => None,
         };

@@ -12,9 +12,10 @@ use super::inherit::{Inheritance, Resolved};
 use super::layout::Layout;
 use super::matching::require;
 use super::metric_maps::{MetricSink, SelectedMetrics};
-use super::partition::PartitionDecoder;
+use super::partition::{FixedForm, PartitionDecoder};
 use crate::manifest::avro::{limits, unreadable};
 use crate::manifest::fields::file;
+use crate::manifest::manifest_file::Counts;
 use crate::manifest::{DataFile, EntryStatus, ManifestEntry, ManifestFile};
 use crate::{Error, FieldId, Result, SpecId, StructType};
 
@@ -86,7 +87,7 @@ impl<'a> ManifestReader<'a> {
         let listed_live = added.saturating_add(existing);
         check_count("entries", stored, listed_live.saturating_add(deleted))?;
 
-        Ok(Self {
+        let mut reader = Self {
             location: manifest.manifest_path.clone(),
             bytes,
             header,
@@ -95,7 +96,29 @@ impl<'a> ManifestReader<'a> {
             inheritance: Inheritance::new(manifest, layout.has_sequence_numbers),
             layout,
             listed_live,
-        })
+        };
+        if reader.partition.has_plain_fixed() {
+            reader.choose_fixed_form(manifest.rows);
+        }
+        Ok(reader)
+    }
+
+    /// Nothing in a manifest tells its form, and the wrong one can decode too, by moving a byte into or out of the
+    /// record count that follows the partition. So the right one is that which gives the rows that the list counts.
+    fn choose_fixed_form(&mut self, listed_rows: Counts) {
+        for form in [FixedForm::Bare, FixedForm::WithLength] {
+            self.partition.fixed_form = form;
+            let mut rows = Counts::ZERO;
+            let decoded = self.for_each(SelectedMetrics::new(&[]), |entry, _, _| {
+                rows.add(entry.status, entry.record_count);
+                Ok(())
+            });
+            let mut counts = listed_rows.to_array().into_iter().zip(rows.to_array());
+            if decoded.is_ok() && counts.all(|(listed, found)| listed.is_none() || listed == found) {
+                return;
+            }
+        }
+        self.partition.fixed_form = FixedForm::Bare;
     }
 
     /// Every entry, deleted ones too, with all its fields.

@@ -1,11 +1,12 @@
 //! Partition values and their summaries.
 
+use sastrugi_avro::{Codec, Header, Limits, Reader, Writer};
 use sastrugi_spec::FormatVersion::{V2, V3};
-use sastrugi_spec::{Field, PartitionField, PartitionSpec, StructType, Transform, Type, Value};
+use sastrugi_spec::{Field, PartitionField, PartitionSpec, SpecId, StructType, Transform, Type, Value};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::fixtures::{Committed, Parsed, Table, file_in};
+use super::fixtures::{Committed, Parsed, Table, file, file_in};
 
 const DECIMAL: Type = Type::Decimal { precision: 9, scale: 2 };
 
@@ -55,6 +56,33 @@ fn values_take_the_tables_type_however_they_are_stored() {
     ];
     for (avro_type, stored, ty, expected) in cases {
         assert_eq!(first_partition(&stored_as(avro_type.clone(), stored, ty)), [Some(expected)], "{avro_type}");
+    }
+}
+
+/// The same manifest with the length before each value of field 1000, a `fixed`, and its schema unchanged.
+fn with_lengths(committed: &Committed) -> Committed {
+    let as_bytes = committed.edit(|file| file.field(1000)["type"] = json!(["null", "bytes"])).bytes;
+    let header = Header::parse(&committed.bytes).unwrap();
+    let mut writer = Writer::new(header.schema_json().unwrap(), Codec::Null, []).unwrap();
+    let mut reader = Reader::new(&Header::parse(&as_bytes).unwrap(), &as_bytes, Limits::default());
+    while let Some(only_record) = reader.next_block().unwrap() {
+        writer.append(|out| out.fixed(only_record.as_bytes())).unwrap();
+    }
+    Committed { bytes: writer.finish().unwrap(), ..committed.clone() }
+}
+
+#[test]
+fn fixed_values_are_read_with_or_without_the_length_that_java_puts_before_them() {
+    // The second decodes either way if it has a length, and the third if it has none.
+    for (value, rows) in [([1u8, 2, 3], 2), ([0xab, 0xcd, 0x80], 2), ([6, 1, 2], 64)] {
+        let files = [Some(Value::from(value.to_vec())), None]
+            .map(|value| file("f.parquet", rows).partition(SpecId(0), [value].into_iter().collect()).build().unwrap());
+        let bare = Table::partitioned_by(V2, &[Type::Fixed(3)]).append(1, &files);
+        for committed in [with_lengths(&bare), bare] {
+            assert!(committed.entries().iter().map(|entry| entry.data_file()).eq(&files), "{value:?}");
+            let unpartitioned = Committed { partition_type: StructType::new([]), ..committed };
+            assert_eq!(unpartitioned.entries()[0].data_file().record_count(), rows);
+        }
     }
 }
 
