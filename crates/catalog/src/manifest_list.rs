@@ -14,39 +14,73 @@ pub(crate) async fn read_list(storage: &Storage, location: &str) -> Result<Vec<M
     compute(move || read_manifest_list(&location, &bytes)).await
 }
 
+/// The summary keys that count the files of one kind of manifest.
+struct Tally {
+    content: ManifestContent,
+    files: &'static str,
+    total: &'static str,
+    added: &'static str,
+    removed: &'static str,
+}
+
+/// Iceberg Java lists delete manifests last, so a cut takes them first.
+const TALLIES: [Tally; 2] = [
+    Tally {
+        content: ManifestContent::Data,
+        files: "data files",
+        total: "total-data-files",
+        added: "added-data-files",
+        removed: "deleted-data-files",
+    },
+    Tally {
+        content: ManifestContent::Deletes,
+        files: "delete files",
+        total: "total-delete-files",
+        added: "added-delete-files",
+        removed: "removed-delete-files",
+    },
+];
+
 /// Some writers keep wrong totals, so a list with fewer files than its snapshot's total is refused only if it is
-/// empty, or the parent's list agrees that files are missing.
+/// empty and should have data files, or the parent's list agrees that files are missing.
 pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, table: &LoadedTable) -> Result<()> {
     let summary = snapshot.summary();
-    let stated = summary.count("total-data-files").or_else(|| summary.count("added-data-files"));
-    let Some((listed, stated)) = live_data_files(list).zip(stated).filter(|(listed, stated)| listed < stated) else {
-        return Ok(());
-    };
-    let problem = format!("the manifest list has {listed} data files, where its snapshot counts {stated}");
-    if list.is_empty() || count_from_parent(snapshot, table).await.is_some_and(|expected| listed < expected) {
-        return Err(Error::corrupt(format_args!("{problem}: it has been cut short")));
+    for tally in &TALLIES {
+        let stated = summary.count(tally.total).or_else(|| summary.count(tally.added));
+        let Some((listed, stated)) = tally.live_files(list).zip(stated).filter(|(listed, stated)| listed < stated)
+        else {
+            continue;
+        };
+        let problem = format!("the manifest list has {listed} {}, where its snapshot counts {stated}", tally.files);
+        if (list.is_empty() && tally.content == ManifestContent::Data)
+            || tally.count_from_parent(snapshot, table).await.is_some_and(|expected| listed < expected)
+        {
+            return Err(Error::corrupt(format_args!("{problem}: it has been cut short")));
+        }
+        tracing::warn!(snapshot = %snapshot.id(), "{problem}");
     }
-    tracing::warn!(snapshot = %snapshot.id(), "{problem}");
     Ok(())
 }
 
-/// The parent's files, with those that the snapshot says it added and without those that it removed.
-async fn count_from_parent(snapshot: &Snapshot, table: &LoadedTable) -> Option<u64> {
-    let inherited = match snapshot.parent_id() {
-        None => 0,
-        Some(parent) => {
-            let location = table.metadata().snapshot(parent)?.manifest_list()?;
-            live_data_files(&read_list(table.storage(), location).await.ok()?)?
-        }
-    };
-    let (summary, appended) = (snapshot.summary(), *snapshot.summary().operation() == Operation::Append);
-    let removed = summary.count("deleted-data-files").or(appended.then_some(0))?;
-    inherited.checked_add(summary.count("added-data-files").unwrap_or(0))?.checked_sub(removed)
-}
+impl Tally {
+    /// The parent's files, with those that the snapshot says it added and without those that it removed.
+    async fn count_from_parent(&self, snapshot: &Snapshot, table: &LoadedTable) -> Option<u64> {
+        let inherited = match snapshot.parent_id() {
+            None => 0,
+            Some(parent) => {
+                let location = table.metadata().snapshot(parent)?.manifest_list()?;
+                self.live_files(&read_list(table.storage(), location).await.ok()?)?
+            }
+        };
+        let (summary, appended) = (snapshot.summary(), *snapshot.summary().operation() == Operation::Append);
+        let removed = summary.count(self.removed).or(appended.then_some(0))?;
+        inherited.checked_add(summary.count(self.added).unwrap_or(0))?.checked_sub(removed)
+    }
 
-/// `None` if a v1 list leaves out its counts.
-fn live_data_files(list: &[ManifestFile]) -> Option<u64> {
-    list.iter().filter(|manifest| manifest.content() == ManifestContent::Data).try_fold(0, |sum: u64, manifest| {
-        sum.checked_add(manifest.added_files_count()?)?.checked_add(manifest.existing_files_count()?)
-    })
+    /// `None` if a v1 list leaves out its counts.
+    fn live_files(&self, list: &[ManifestFile]) -> Option<u64> {
+        list.iter().filter(|manifest| manifest.content() == self.content).try_fold(0, |sum: u64, manifest| {
+            sum.checked_add(manifest.added_files_count()?)?.checked_add(manifest.existing_files_count()?)
+        })
+    }
 }

@@ -1,7 +1,9 @@
 use futures::future::try_join_all;
 use sastrugi_catalog::Table;
 use sastrugi_spec::ErrorKind::{CorruptFile, NotFound};
-use sastrugi_spec::manifest::{DataFile, ManifestFile, ManifestListWriter, ManifestWriter};
+use sastrugi_spec::manifest::{
+    DataFile, FileContent, ManifestContent, ManifestFile, ManifestListWriter, ManifestWriter,
+};
 use sastrugi_spec::table::{Operation, Snapshot, Summary};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{FileFormat, FormatVersion, SnapshotId};
@@ -95,4 +97,28 @@ async fn list_that_lost_its_tail_is_corrupt_but_a_wrong_total_alone_is_not() {
     assert_error(table.manifests(&emptied).await, CorruptFile, "cut short");
     table.storage().delete("memory://t/list-9.avro").await.unwrap();
     assert_error(table.manifests(&emptied).await, NotFound, "list-9.avro");
+}
+
+#[tokio::test]
+async fn list_that_lost_only_delete_manifests_is_corrupt_too() {
+    let warehouse = Warehouse::new().await;
+    let mut table = warehouse.create(warehouse.request("t", schema())).await;
+    let builder = ManifestWriter::builder(FormatVersion::V2, &schema(), table.metadata().default_spec());
+    let mut writer = builder.content(ManifestContent::Deletes).build("memory://t/deletes.avro", SnapshotId(1)).unwrap();
+    let file = DataFile::builder("memory://t/d", FileFormat::Parquet).content(FileContent::PositionDeletes);
+    writer.add(&file.record_count(1).file_size_in_bytes(9).build().unwrap()).unwrap();
+    let both = [manifest(&table, 1).await, writer.finish().unwrap().1];
+
+    for (id, manifests) in [(1, &both[..]), (2, &both[..1])] {
+        let list = ManifestListWriter::new(FormatVersion::V2, SnapshotId(1)).sequence_number(1).write(manifests);
+        let location = format!("memory://t/list-{id}.avro");
+        table.storage().write(&location, list.unwrap().into_parts().0.into()).await.unwrap();
+        let summary = Summary::new(Operation::Append).with_properties([("total-delete-files", "1")]);
+        let snapshot = Snapshot::builder(SnapshotId(id), location, summary).sequence_number(id);
+        let snapshot = snapshot.parent_id((id > 1).then_some(SnapshotId(1))).build();
+        table = table.commit(Vec::new(), vec![TableUpdate::AddSnapshot { snapshot }]).await.unwrap();
+    }
+    let [whole, cut] = table.metadata().snapshots() else { panic!("two were added") };
+    assert_eq!(table.manifests(whole).await.unwrap().len(), 2);
+    assert_error(table.manifests(cut).await, CorruptFile, "list-2.avro: the manifest list has 0 delete files");
 }
