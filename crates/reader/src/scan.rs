@@ -121,7 +121,8 @@ impl Scan {
         self
     }
 
-    /// Decodes on at most this many threads, and sizes its buffers to match. The default is the number of cores.
+    /// Decodes data on at most this many threads and manifests on as many more, and sizes its buffers to match. The
+    /// default is the number of cores.
     pub fn concurrency(mut self, threads: usize) -> Self {
         self.concurrency = Some(threads.clamp(1, MAX_CONCURRENCY));
         self

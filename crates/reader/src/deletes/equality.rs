@@ -27,7 +27,9 @@ impl DeletedKeys {
         let columns = known.tested.select(ids.iter().copied());
         let fields = ids.iter().map(|id| match columns.field(*id) {
             Some(field) => Ok(SortField::new(to_arrow_type(field.ty(), loader.reader.string_layout()))),
-            None => Err(not_a_key(*id)),
+            None => Err(Error::corrupt(format_args!(
+                "an equality delete has the key {id}, which no schema of the table has"
+            ))),
         });
         let encoder = RowConverter::new(fields.collect::<Result<_>>()?).map_err(Error::corrupt)?;
         let empty = Self { ids, columns: columns.clone(), encoder, deleted_at: HashMap::default() };

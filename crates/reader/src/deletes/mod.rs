@@ -108,7 +108,8 @@ impl<'a> Loader<'a> {
         mut state: T,
         add: fn(&mut T, &DeleteFile, &RecordBatch) -> Result<()>,
     ) -> Result<T> {
-        let opening: Vec<_> = files.iter().map(|file| self.open(file, columns.clone(), name_mapping.clone())).collect();
+        // By index, as the compiler cannot prove a closure over references `Send` here.
+        let opening = (0..files.len()).map(|at| self.open(&files[at], columns.clone(), name_mapping.clone()));
         let mut pieces = stream::iter(opening).buffered(FETCH_AHEAD).try_flatten().boxed();
         while let Some((file, mut batches)) = pieces.try_next().await? {
             let file = file.clone();

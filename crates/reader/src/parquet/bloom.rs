@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use parquet::bloom_filter::Sbbf;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, Predicate};
 use sastrugi_spec::{Result, Value};
 
@@ -66,15 +66,20 @@ fn filter_range(file: &FileScan, group: &RowGroupMetaData, leaf: usize) -> Optio
     let end = match chunk.bloom_filter_length() {
         Some(length) => start.checked_add(length.try_into().ok()?)?,
         None => {
-            let chunks = file.metadata.row_groups().iter().flat_map(RowGroupMetaData::columns);
-            let starts = chunks.flat_map(|chunk| {
-                let data = chunk_range(chunk).ok().map(|range| range.start as i64);
-                [data, chunk.bloom_filter_offset(), chunk.column_index_offset(), chunk.offset_index_offset()]
-            });
-            let later =
-                starts.flatten().filter_map(|offset| u64::try_from(offset).ok()).filter(|offset| *offset > start);
-            later.min().unwrap_or(file.stored.size())
+            let starts = file.part_starts.get_or_init(|| part_starts(&file.metadata));
+            starts.get(starts.partition_point(|offset| *offset <= start)).copied().unwrap_or(file.stored.size())
         }
     };
     (end.checked_sub(start)? >= HEADER_BYTES).then_some(start..end)
+}
+
+/// Where each column chunk, bloom filter and page index starts, ascending.
+fn part_starts(metadata: &ParquetMetaData) -> Vec<u64> {
+    let starts = metadata.row_groups().iter().flat_map(RowGroupMetaData::columns).flat_map(|chunk| {
+        let data = chunk_range(chunk).ok().map(|range| range.start as i64);
+        [data, chunk.bloom_filter_offset(), chunk.column_index_offset(), chunk.offset_index_offset()]
+    });
+    let mut starts: Vec<u64> = starts.flatten().filter_map(|offset| u64::try_from(offset).ok()).collect();
+    starts.sort_unstable();
+    starts
 }

@@ -14,7 +14,7 @@ mod stats;
 mod thrift;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::{FutureExt, StreamExt, stream};
 use parquet::errors::ParquetError;
@@ -39,6 +39,8 @@ struct FileScan {
     metadata: ParquetMetaData,
     job: FileJob,
     columns: ColumnPlan,
+    /// Worked out for the first bloom filter that has no recorded length.
+    part_starts: OnceLock<Vec<u64>>,
 }
 
 impl ParquetFile {
@@ -53,7 +55,7 @@ impl ParquetFile {
             let metadata = footer::decode(&self.footer, &job)?;
             let columns = ColumnPlan::new(&metadata, &job)?;
             self.stored.limit_to(&job.byte_range);
-            Arc::new(FileScan { stored: self.stored, metadata, job, columns }).pieces()
+            Arc::new(FileScan { stored: self.stored, metadata, job, columns, part_starts: OnceLock::new() }).pieces()
         });
         Ok(stream::iter(pieces.await?).map(Ok).boxed())
     }

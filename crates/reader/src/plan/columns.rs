@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{ColumnPath, Error, Field, FieldId, PartitionSpec, Result, Schema, StructType, Transform, Type};
+use sastrugi_spec::{ColumnPath, Field, FieldId, PartitionSpec, Result, Schema, StructType, Transform, Type};
 
 pub(super) struct Columns {
     table: Schema,
@@ -72,16 +72,15 @@ impl Columns {
     }
 
     /// The fields with these ids. A key of an equality delete still counts after its column is dropped.
+    ///
+    /// A key that no schema has is left out, and fails the scan only if its delete file applies to a data file.
     pub(super) fn tested(&self, metadata: &TableMetadata, ids: impl Iterator<Item = FieldId>) -> Result<Schema> {
         let ids: Vec<FieldId> = ids.collect();
         let mut columns = self.all.select(ids.iter().copied()).fields().to_vec();
         for &id in ids.iter().filter(|id| self.all.field(**id).is_none()) {
             let newest =
                 metadata.schemas().iter().filter(|schema| schema.field(id).is_some()).max_by_key(|schema| schema.id());
-            let lost = || {
-                Error::corrupt(format_args!("an equality delete has the key {id}, which no schema of the table has"))
-            };
-            graft(&mut columns, &newest.and_then(|schema| schema.ancestry(id)).ok_or_else(lost)?);
+            graft(&mut columns, &newest.and_then(|schema| schema.ancestry(id)).unwrap_or_default());
         }
         Schema::new(columns)
     }

@@ -45,7 +45,7 @@ impl DeleteIndex {
                     true => manifest.evaluator().partition_residual(entry.partition()),
                     false => manifest.evaluator().entry_residual(entry),
                 };
-                if file.applies_to(oldest_data) && residual != BoundExpr::False {
+                if residual != BoundExpr::False {
                     files.push((scope, file));
                 }
                 Ok(())
@@ -60,16 +60,19 @@ impl DeleteIndex {
         }
         let mut index = Self::default();
         for (scope, files) in scopes {
-            index.add(scope, files);
+            index.add(scope, files, oldest_data);
         }
         Ok(index)
     }
 
-    fn add(&mut self, scope: Scope, files: Vec<DeleteFile>) {
-        let mut alike = BTreeMap::<(Vec<FieldId>, bool), Vec<DeleteFile>>::new();
+    /// Files that are too old for `oldest_data` are grouped apart, so that they are loaded only if a data file turns out
+    /// to be older than its manifest list says.
+    fn add(&mut self, scope: Scope, files: Vec<DeleteFile>, oldest_data: i64) {
+        let mut alike = BTreeMap::<(Vec<FieldId>, bool, bool), Vec<DeleteFile>>::new();
         for file in files {
             self.key_ids.extend(file.equality_ids());
-            alike.entry((file.equality_ids().to_vec(), is_vector(&file))).or_default().push(file);
+            let kind = (file.equality_ids().to_vec(), is_vector(&file), file.applies_to(oldest_data));
+            alike.entry(kind).or_default().push(file);
         }
         let group = if matches!(scope, Scope::File(_)) { DeleteGroup::for_one_file } else { DeleteGroup::shared };
         let groups = alike.into_values().map(group).map(Arc::new).collect();

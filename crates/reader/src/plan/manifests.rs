@@ -106,7 +106,8 @@ impl Manifests {
         Ok(Self { table: table.clone(), matching, threads, metrics: metrics.clone() })
     }
 
-    /// No data file of the scan has a lower sequence number. `None` if there is no data file.
+    /// The lowest sequence number of a data file of the scan, according to the manifest list. Writers have recorded
+    /// too high a one. `None` if there is no data file.
     pub(super) fn lowest_data_sequence_number(&self) -> Option<i64> {
         let data = self.matching.iter().filter(|manifest| manifest.file.content() == ManifestContent::Data);
         data.map(|manifest| manifest.file.min_sequence_number()).min()

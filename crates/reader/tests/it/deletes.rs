@@ -198,3 +198,31 @@ async fn a_delete_file_with_a_wrong_recorded_count_is_applied_whole() {
     fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([0, 1])).await.record_count(1)).await;
     assert_eq!(ids(fixture.scan()).await, [2]);
 }
+
+#[tokio::test]
+async fn deletes_apply_even_if_the_manifest_list_has_too_high_a_minimum_sequence_number() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    let data = fixture.add_rows(&numbered(0..3)).await;
+    fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([0])).await).await;
+    fixture.add(fixture.position_deletes(&[(&data, 1)]).await).await;
+    fixture.add_rows(&numbered([9])).await;
+    fixture.rewrite_list(|manifests| manifests[0]["min-sequence-number"] = 4.into()).await;
+    let listed = fixture.table.manifests(fixture.table.metadata().current_snapshot().unwrap()).await.unwrap();
+    assert_eq!(listed[0].min_sequence_number(), 4);
+    assert_eq!(ids(fixture.scan()).await, [2, 9]);
+}
+
+#[tokio::test]
+async fn a_delete_file_that_is_older_than_all_data_is_not_opened_and_needs_no_known_key() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([0])).await).await;
+    fixture.add(fixture.equality_deletes(&[1], &[7], &numbered([0])).await).await;
+    fixture.add_rows(&numbered(0..3)).await;
+    fixture.add(fixture.equality_deletes(&[1], &[1], &numbered([1])).await).await;
+    let (rows, metrics) = read(fixture.scan()).await;
+    assert_eq!((first_column(&rows), metrics.delete_files_read()), (vec![0, 2], 1));
+
+    fixture.add(fixture.equality_deletes(&[1], &[7], &numbered([0])).await).await;
+    let error = fixture.scan().collect().await.unwrap_err().to_string();
+    assert!(error.contains("the key 7, which no schema of the table has"), "{error}");
+}

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field as ArrowField, Schema as ArrowSchema};
 use parquet::arrow::ArrowWriter;
+use parquet::file::metadata::{ColumnChunkMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use sastrugi_arrow::internal::values_to_array;
 use sastrugi_arrow::{StringLayout, to_arrow_schema, value_at};
 use sastrugi_catalog::Table;
 use sastrugi_reader::{Scan, ScanMetrics, TableScanExt};
 use sastrugi_spec::manifest::{
-    DataFile, DataFileBuilder, FileContent, ManifestContent, ManifestListWriter, ManifestWriter,
+    DataFile, DataFileBuilder, FileContent, ManifestContent, ManifestFile, ManifestListWriter, ManifestWriter,
 };
 use sastrugi_spec::puffin::PuffinWriter;
 use sastrugi_spec::table::{Operation, Snapshot, SnapshotRef, Summary};
@@ -247,6 +248,19 @@ impl Fixture {
         entries.collect()
     }
 
+    /// Replaces the current snapshot's manifest list with what `change` makes of its entries, in JSON.
+    pub(crate) async fn rewrite_list(&mut self, change: impl FnOnce(&mut Vec<serde_json::Value>)) {
+        let snapshot = self.table.metadata().current_snapshot().unwrap().clone();
+        let listed = self.table.manifests(&snapshot).await.unwrap();
+        let mut entries = listed.iter().map(|manifest| serde_json::to_value(manifest).unwrap()).collect();
+        change(&mut entries);
+        let manifests: Vec<ManifestFile> = serde_json::from_value(entries.into()).unwrap();
+        let list = ManifestListWriter::new(self.table.metadata().format_version(), snapshot.id());
+        let list = list.sequence_number(snapshot.sequence_number()).write(&manifests).unwrap();
+        std::fs::write(on_disk(snapshot.manifest_list().unwrap()), list.bytes()).unwrap();
+        self.reload().await;
+    }
+
     /// Commits one file, and returns it.
     pub(crate) async fn add(&mut self, file: DataFileBuilder) -> DataFile {
         let file = file.build().unwrap();
@@ -299,6 +313,21 @@ impl Fixture {
         self.update(vec![TableUpdate::AddSnapshot { snapshot: snapshot.build() }, main]).await;
         id
     }
+}
+
+/// The same Parquet file, with a footer in which each column chunk has been through `change`.
+pub(crate) fn with_chunks(
+    mut file: Vec<u8>,
+    change: impl Fn(ColumnChunkMetaDataBuilder) -> ColumnChunkMetaDataBuilder,
+) -> Vec<u8> {
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes::Bytes::from(file.clone()));
+    let mut footer = footer.unwrap().into_builder();
+    let mut groups = footer.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        *chunk = change(chunk.clone().into_builder()).build().unwrap();
+    }
+    ParquetMetaDataWriter::new(&mut file, &footer.set_row_groups(groups).build()).finish().unwrap();
+    file
 }
 
 /// The path on disk of a location in the warehouse.

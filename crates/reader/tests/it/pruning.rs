@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::{Int64Array, StringArray};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::EnabledStatistics;
+use parquet::file::statistics::Statistics;
 use sastrugi_spec::manifest::ColumnMetrics;
-use sastrugi_spec::{FieldId, FormatVersion, Type, Value};
+use sastrugi_spec::{FieldId, FileFormat, FormatVersion, Type, Value};
 use sastrugi_testkit::{CountingStore, Verb};
 use sastrugi_writer::TableWriteExt;
 
@@ -119,4 +121,30 @@ async fn a_nan_count_of_zero_in_the_manifest_lets_row_groups_be_pruned_from_abov
     fixture.add(file.column_metrics([(FieldId(2), ColumnMetrics::new().with_nan_count(0))])).await;
     let (rows, metrics) = read(fixture.scan().filter("x > 5")).await;
     assert_eq!((first_column(&rows), metrics.row_groups_skipped()), (vec![2], 1));
+}
+
+#[tokio::test]
+async fn a_bloom_filter_with_no_recorded_length_is_used() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    let stored = batch(&fixture.schema(), &numbered([0, 90, 1, 91, 2, 92]));
+    let properties = layout(2, 2).set_bloom_filter_enabled(true).set_bloom_filter_fpp(0.000_01);
+    let bytes = with_chunks(parquet_bytes(&stored, properties), |chunk| chunk.set_bloom_filter_length(None));
+    fixture.add(fixture.file(FileFormat::Parquet, bytes, 6).await).await;
+    for id in [2, 90] {
+        let (rows, metrics) = read(fixture.scan().filter(format!("id = {id}"))).await;
+        assert_eq!((first_column(&rows), metrics.row_groups_skipped()), (vec![id], 2));
+    }
+}
+
+#[tokio::test]
+async fn string_bounds_of_old_writers_who_ordered_bytes_as_signed_are_ignored() {
+    let mut fixture = Fixture::new(schema("id long, s string")).await;
+    let stored = raw_batch(vec![(2, "s", Arc::new(StringArray::from(vec!["aé", "az", "b"])))]);
+    let properties = layout(9, 9).set_statistics_enabled(EnabledStatistics::None);
+    let signed = Statistics::byte_array(Some("aé".into()), Some("b".into()), None, Some(0), true);
+    let bytes = with_chunks(parquet_bytes(&stored, properties), |chunk| chunk.set_statistics(signed.clone()));
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes::Bytes::from(bytes.clone())).unwrap();
+    assert_eq!(footer.row_group(0).column(0).statistics().unwrap().min_bytes_opt(), Some("aé".as_bytes()));
+    fixture.add(fixture.file(FileFormat::Parquet, bytes, 3).await).await;
+    assert_eq!(rows(fixture.scan().filter("s = 'az'")).await, [row![_, "az"]]);
 }
