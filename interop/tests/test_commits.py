@@ -6,11 +6,13 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pyarrow as pa
+import pytest
 from pyiceberg.catalog import Catalog
 from pyiceberg.table import StaticTable, Table
 
 from peers.reference import ReferenceServer
-from peers.sastrugi import Sastrugi, executables
+from peers.sastrugi import Driver, Sastrugi, executables
+from peers.spark import Spark
 
 WRITERS, TURNS = 16, 25
 NO_ROWS = pa.schema([("writer", pa.int64()), ("turn", pa.int64())]).empty_table()
@@ -58,3 +60,24 @@ def test_sixteen_processes_append_on_rest(
     pyiceberg.create_table(name, NO_ROWS.schema)
     race(reference.uri, name)
     assert_every_row_once(pyiceberg.load_table(name), sastrugi.on(reference.uri).scan(name))
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_spark_reads_what_transactions_made(
+    driver: Driver, reference: ReferenceServer, spark: Spark, namespace: str, version: int
+) -> None:
+    driver.program("transactions", reference.uri, namespace, str(version))
+    expected: dict[str, list[dict[str, int | None]]] = {
+        "created": [{"id": 1}, {"id": 2}, {"id": 11}],
+        "rebased": [{"id": 2, "n": None}, {"id": 3, "n": 30}, {"id": 11, "n": None}, {"id": 21, "n": None}],
+        "replaced": [{"n": 70, "id": 7}],
+        "refilled": [{"id": 8}],
+        "source": [{"id": 1}, {"id": 2}],
+        "target": [{"id": 1}, {"id": 2}, {"id": 11}, {"id": 11}, {"id": 21}],
+    }
+    for name, rows in expected.items():
+        table = f"ref.{namespace}.{name}"
+        assert spark.query(f"SELECT * FROM {table} ORDER BY id").to_pylist() == rows, name
+        if version == 3:
+            row_ids = spark.query(f"SELECT _row_id FROM {table}").column(0).to_pylist()
+            assert len(set(row_ids) - {None}) == len(rows), name

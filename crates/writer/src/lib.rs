@@ -46,16 +46,11 @@
 //!
 //! # Commits
 //!
-//! | Outcome | The caller sees | The new files |
-//! |---|---|---|
-//! | Applied | the next `Table` | are in the table |
-//! | Refused | any error but the one below | are removed, if the storage allows it |
-//! | Unknown | `CommitStateUnknown`, naming the snapshot to look for | are kept |
-//!
-//! After a conflict or a lost reply, the table is reloaded and searched for the commit's own snapshot, so a commit
-//! lands at most once. One that lost to another writer gets a new parent and manifest list, and reuses its data files
-//! and manifests. One that was refused although nothing changed is sent again after at least 500 ms, since some catalogs
-//! space commits out. Dropping the future while a request is under way is an unknown outcome.
+//! A commit lands at most once. One that loses to another writer is validated and built again on top of it, without
+//! writing data. After an error the table is unchanged and the new files are removed, unless the error is
+//! [`CommitStateUnknown`](sastrugi_spec::ErrorKind::CommitStateUnknown). A [`Transaction`] makes several operations one
+//! commit, and [`ChangeFiles`] is the commit from which new ones are built. `docs/commits.md` in the repository has the
+//! rules, and the `commit.retry.*` properties.
 //!
 //! # Table properties
 //!
@@ -88,9 +83,6 @@
 //! | `commit.manifest.target-size-bytes` | 8 MiB | The size at which a manifest ends, and up to which small ones are merged |
 //! | `commit.manifest-merge.enabled` | `true` | Whether commits merge small manifests |
 //! | `commit.manifest.min-count-to-merge` | 100 | How many may gather first |
-//! | `commit.retry.num-retries` | | If unset, 4 retries in a row while nobody commits, and any number while others do. Also how often a delete or update is planned again: 20 if unset |
-//! | `commit.retry.min-wait-ms`, `max-wait-ms` | 100, 60,000 | The range of the random, doubling pause; at most 2 s after a lost race |
-//! | `commit.retry.total-timeout-ms` | 30 minutes | When retrying ends |
 //!
 //! Files are always Parquet, whatever `write.format.default` says. Delete files follow the same properties as data
 //! files. Fields inside lists and maps get a size and no

@@ -6,4 +6,6 @@
 mod connect;
 mod lake;
 mod round_trips;
+#[cfg(feature = "rest-client")]
+mod transactions;
 mod views;

@@ -20,3 +20,4 @@ mod rows;
 mod schema_changes;
 mod snapshots;
 mod transactions;
+mod unknown_outcomes;

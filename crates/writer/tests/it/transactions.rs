@@ -1,6 +1,7 @@
 //! Several operations as one commit, on one table or several.
 
 use sastrugi_catalog::{CreateTableRequest, Table, TableName};
+use sastrugi_reader::TableScanExt;
 use sastrugi_spec::ErrorKind::{AlreadyExists, InvalidInput, Unauthorized, Unsupported};
 use sastrugi_spec::FormatVersion::{V1, V2, V3};
 use sastrugi_spec::table::{Operation, Snapshot};
@@ -8,7 +9,7 @@ use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Field, PartitionSpec, Schema, Type};
 use sastrugi_testkit::CommitFault::Refuse;
 use sastrugi_testkit::assert_error;
-use sastrugi_writer::{Isolation, TableWriteExt, Transaction};
+use sastrugi_writer::{Isolation, SetSortOrder, TableWriteExt, Transaction, UpdateSchema, UpdateSpec};
 
 use crate::file_kinds::*;
 use crate::fixture::*;
@@ -114,6 +115,52 @@ async fn copies_of_staged_rows_are_not_rebased_onto_other_row_ids() {
             outcome if conflicts => assert_conflict(outcome, "row ids"),
             outcome => assert_eq!(live_ids(&outcome.unwrap()).await, [2, 9]),
         }
+    }
+}
+
+#[tokio::test]
+async fn files_are_not_rebased_onto_other_column_spec_or_order_ids() {
+    async fn redefine(what: &str, table: &Table, number: usize) -> Table {
+        let term = format!("bucket({number}, id)");
+        let outcome = match what {
+            "column id" => UpdateSchema::new(table).add_column(format!("c{number}"), Type::Int).await,
+            "spec id" => UpdateSpec::new(table).add_named_field(format!("p{number}"), term).await,
+            _ => SetSortOrder::new(table, term).await,
+        };
+        outcome.unwrap()
+    }
+    for what in ["column id", "spec id", "sort order id"] {
+        for rival_redefines in [true, false] {
+            let table = NewTable::of_ids().create().await;
+            let transaction = table.transaction().await.unwrap();
+            let _ = redefine(what, &transaction.table(), 2).await.append([ids([1])]).await.unwrap();
+            let rival = table.append([ids([9])]).await.unwrap();
+            if rival_redefines {
+                let _ = redefine(what, &rival, 3).await;
+                assert_conflict(transaction.commit().await, what);
+            } else {
+                assert_eq!(live_ids(&transaction.commit().await.unwrap()).await, [1, 9]);
+            }
+            assert_eq!(orphans(&table).await.len(), 0);
+        }
+    }
+}
+
+#[tokio::test]
+async fn changes_to_rows_in_a_transaction_read_what_is_staged() {
+    for (version, mode) in [(V2, "copy-on-write"), (V2, "merge-on-read"), (V3, "merge-on-read")] {
+        let table = NewTable::of_ids().version(version).with("write.delete.mode", mode).create().await;
+        let table = table.append([ids([1, 2, 3])]).await.unwrap();
+        let transaction = table.transaction().await.unwrap();
+        let staged = transaction.table().append([ids([4, 5])]).await.unwrap();
+        let staged = staged.delete("id IN (1, 4)").await.unwrap().delete("id = 2").await.unwrap();
+        assert_eq!(staged.scan().count().await.unwrap(), 2);
+        let _ = table.append([ids([9])]).await.unwrap();
+
+        let table = transaction.commit().await.unwrap();
+        assert_eq!(table.scan().count().await.unwrap(), 3);
+        assert_eq!(table.scan().filter("id IN (3, 5, 9)").count().await.unwrap(), 3);
+        assert_eq!((table.last_commit().unwrap().rows_removed(), orphans(&table).await.len()), (3, 0));
     }
 }
 

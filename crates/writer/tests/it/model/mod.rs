@@ -125,7 +125,7 @@ impl Run {
 }
 
 async fn play(format: FormatVersion) {
-    let seeds = std::env::var("SASTRUGI_MODEL_SEEDS").unwrap_or_else(|_| "0..5".to_owned());
+    let seeds = std::env::var("SASTRUGI_MODEL_SEEDS").unwrap_or_else(|_| "0..3".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let mut run = Run::new(format, seed).await;

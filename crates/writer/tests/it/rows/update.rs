@@ -2,13 +2,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, Float64Array, Int64Array, RecordBatch, StringArray, StructArray};
+use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, RecordBatch, StringArray, StructArray};
 use arrow_schema::{DataType, Field as ArrowField};
+use sastrugi_catalog::Table;
 use sastrugi_reader::TableScanExt;
 use sastrugi_spec::FormatVersion::{V2, V3};
 use sastrugi_spec::manifest::FileContent::Data;
-use sastrugi_spec::{ErrorKind, Field, ListType, StructType, Type, Value};
-use sastrugi_writer::TableWriteExt;
+use sastrugi_spec::{ErrorKind, Field, ListType, MapType, Schema, StructType, Type, Value};
+use sastrugi_writer::{TableWriteExt, Update};
 
 use super::shop::*;
 use crate::fixture::{NewTable, ids, let_background_work_end, orphans, shared};
@@ -150,4 +151,59 @@ async fn update_that_is_dropped_removes_its_files() {
     running.abort();
     let_background_work_end().await;
     assert!(orphans(&table).await.is_empty());
+}
+
+#[tokio::test]
+async fn columns_of_every_kind_survive_updates_and_merges_of_other_columns() {
+    let point = [&[1_u8, 1, 0, 0, 0][..], &1.5_f64.to_le_bytes(), &2.5_f64.to_le_bytes()].concat();
+    let map = Type::Map(MapType::new(20, Type::String, Field::optional(21, "value", Type::Long)));
+    let kinds = [
+        (map, Some(Value::Map(vec![("k".into(), Some(Value::Long(1)))]))),
+        (Type::Uuid, Some(Value::Uuid(uuid::Uuid::from_u128(7)))),
+        (Type::TimestamptzNs, Some(Value::TimestamptzNs(-1))),
+        ("geometry".parse().unwrap(), Some(Value::Binary(point))),
+        (Type::Variant, None),
+        (Type::Unknown, None),
+    ];
+    for mode in [COPY, MERGE] {
+        let others = kinds.iter().zip(3..).map(|((ty, _), id)| Field::optional(id, format!("c{id}"), ty.clone()));
+        let columns = [Field::required(1, "id", Type::Long), Field::optional(2, "n", Type::Long)];
+        let table = in_mode(NewTable::of(columns.into_iter().chain(others)), mode).create().await;
+        let table = table.append([ids(0..3)]).await.unwrap();
+        let variants = |rows: &RecordBatch| {
+            let half = |bytes: &[u8]| shared(BinaryArray::from(vec![bytes; rows.num_rows()]));
+            let variant = StructArray::try_from(vec![("metadata", half(&[1, 0, 0])), ("value", half(&[12, 42]))])?;
+            Ok(RecordBatch::try_from_iter([("c7", shared(variant))])?)
+        };
+        let fill = |update: Update, ((_, value), id): (&(Type, Option<Value>), i32)| match value {
+            Some(value) => update.set(format!("c{id}"), value.clone()),
+            None => update,
+        };
+        let table = kinds.iter().zip(3..).fold(table.update("TRUE").compute(variants), fill).await.unwrap();
+        let row = async |table: &Table, id: i64| {
+            table.scan().select((3..9).map(|id| format!("c{id}"))).filter(format!("id = {id}")).collect().await.unwrap()
+        };
+        let filled = row(&table, 0).await;
+        assert!(filled[0].columns()[..5].iter().all(|column| column.null_count() == 0));
+
+        let table = table.update("id = 1").set("n", 5).await.unwrap().merge([ids([2])], ["id"]).await.unwrap();
+        for id in 0..3 {
+            assert_eq!(row(&table, id).await, filled, "{mode}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn rewrite_stores_the_initial_default_of_a_column_that_the_old_file_lacks() {
+    let table = filled(shop((V3, COPY)), &["1 us 1, 2 us 2"]).await;
+    let added =
+        Field::required(4, "tier", Type::Int).with_initial_default(Value::Int(3)).with_write_default(Value::Int(9));
+    let schema = Schema::new(table.metadata().current_schema().fields().iter().cloned().chain([added])).unwrap();
+    let table = crate::fixture::edit(&table, |json| {
+        json["schemas"].as_array_mut().unwrap().push(serde_json::to_value(schema.with_id(1)).unwrap());
+        (json["current-schema-id"], json["last-column-id"]) = (1.into(), 4.into());
+    })
+    .await;
+    let table = table.merge([rows("2 eu 0, 3 eu 0")], ["id"]).await.unwrap();
+    assert_eq!(content(&table).await, "1 us 1 3, 2 eu 0 3, 3 eu 0 9");
 }
