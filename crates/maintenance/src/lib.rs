@@ -1,0 +1,1 @@
+//! Keeps Apache Iceberg tables healthy.
