@@ -46,7 +46,6 @@
 //! | `rest_client` | REST catalogs | `rest-client` (default) |
 //! | `reader` | Scans: planning tasks, and reading them | `reader` (default); `avro` and `orc` add those data files |
 //! | `writer` | Data files and commits | `writer` (default) |
-//! | `maintenance` | Compacting, expiring, cleaning, erasing and verifying | `maintenance` (default) |
 //! | `import` | CSV, JSON Lines and Parquet files as rows for a table | `import` |
 
 mod arguments;
@@ -62,8 +61,6 @@ pub use lake::Lake;
 pub use sastrugi_catalog as catalog;
 #[cfg(feature = "import")]
 pub use sastrugi_import as import;
-#[cfg(feature = "maintenance")]
-pub use sastrugi_maintenance as maintenance;
 #[cfg(feature = "reader")]
 pub use sastrugi_reader as reader;
 #[cfg(feature = "rest-client")]

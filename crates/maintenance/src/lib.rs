@@ -1,1 +1,0 @@
-//! Keeps Apache Iceberg tables healthy.

@@ -1,1 +1,0 @@
-//! Snowflake as a peer of Sastrugi.
