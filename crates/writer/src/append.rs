@@ -17,13 +17,15 @@ use crate::snapshot::{SnapshotOptions, snapshot_steps};
 /// Writes batches to a table and commits them as one snapshot. It runs when awaited, and gives the next [`Table`].
 ///
 /// Batches are matched to the table by name, as [`ConformByName`](sastrugi_arrow::ConformByName) describes, and written
-/// by a [`DataWriter`]. Either every row is committed or none is; no rows make an empty snapshot. An append never
-/// conflicts: if others commit first, it is [retried](crate#commits) on top of them without writing its data again.
+/// by a [`DataWriter`]. Either every row is committed or none is; no rows make an empty snapshot. If others
+/// commit first, it is [retried](crate#commits) on top of them without writing its data again.
 ///
 /// # Errors
 /// - [`InvalidInput`](sastrugi_spec::ErrorKind::InvalidInput), with the column and the row, if the input does not fit.
 /// - [`Unsupported`](sastrugi_spec::ErrorKind::Unsupported) for a table that is read-only, encrypted, or partitioned
 ///   by an unknown transform.
+/// - [`Conflict`](sastrugi_spec::ErrorKind::Conflict) only if another commit has brought a required column that the rows
+///   may lack, as replacing the table can.
 /// - [`RetriesExhausted`](sastrugi_spec::ErrorKind::RetriesExhausted) if the catalog kept refusing.
 /// - [`CommitStateUnknown`](sastrugi_spec::ErrorKind::CommitStateUnknown) if the rows may or may not be in the table.
 ///   Only then are the files kept; after any other error the table is unchanged and they are removed.

@@ -27,7 +27,20 @@ impl Party {
         Self { change, base: table.clone(), current: table, proposal: Proposal::default(), spared: Vec::new() }
     }
 
+    /// A version can be so old that its head has expired, files and all. The newest one is used then.
     pub(super) async fn propose(&mut self) -> Result<()> {
+        let outcome = self.propose_on_current().await;
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound && error.file().is_some())
+            && let Ok(newest) = self.base.refresh().await
+            && self.base.metadata().refs().values().any(|head| newest.metadata().snapshot(head.snapshot_id()).is_none())
+        {
+            self.current = newest;
+            return self.propose_on_current().await;
+        }
+        outcome
+    }
+
+    async fn propose_on_current(&mut self) -> Result<()> {
         self.base = self.current.clone();
         self.proposal = self.change.propose(&self.base).await?;
         Ok(())

@@ -6,7 +6,7 @@ use std::future::ready;
 use arrow_array::RecordBatch;
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::Expr;
-use sastrugi_spec::manifest::DataFile;
+use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{ColumnPath, Error, ErrorKind, PartitionSpec, Result, SpecId};
 use sastrugi_storage::internal::compute;
@@ -129,6 +129,7 @@ impl UpsertWriter {
             let (files, rows) = self.finish_files().await?;
             // It has read no rows, so no other commit makes it wrong.
             let change = ChangeFiles::new(&self.latest).options(self.options.clone()).read_filter(Expr::from(false));
+            let change = change.referenced_files(files.iter().filter(|file| file.content() == FileContent::Data));
             let mut change = change.add(files).without_duplicate_check().counting_rows(rows, 0, 0);
             if let Some(id) = self.only_spec {
                 change = change.before_attempt(move |table| ready(require_only_spec(&table, id)));

@@ -25,7 +25,12 @@ where
     F: Future<Output = Result<Table>> + Send,
 {
     let (policy, started) = (RetryPolicy::new(Properties::of(table.metadata()))?, Instant::now());
-    let head = |table: &Table| options.head(table.metadata()).map(|head| head.map(Snapshot::id));
+    // A plan made from the same would meet the same conflict.
+    let basis = |table: &Table| {
+        let metadata = table.metadata();
+        let head = options.head(metadata).map(|head| head.map(Snapshot::id));
+        head.map(|head| (head, metadata.format_version(), metadata.current_schema().id()))
+    };
     let mut replans = 0;
     loop {
         if let Some(replayed) = options.replayed(&table).await? {
@@ -45,7 +50,7 @@ where
             tokio::time::sleep(longest / 256 * uuid::Uuid::new_v4().as_bytes()[0].into()).await;
         }
         let newest = table.refresh().await?;
-        if head(&newest)? == head(&table)? {
+        if basis(&newest)? == basis(&table)? {
             return Err(conflict);
         }
         tracing::debug!(%conflict, "planning again");

@@ -12,7 +12,7 @@ use super::FileRef;
 pub(crate) struct Changes {
     pub(crate) added: Vec<DataFile>,
     pub(crate) removed: Vec<FileRef>,
-    /// Data files that must be in the table.
+    /// Data files that must be in the table, or among the added ones.
     pub(crate) referenced: Vec<FileRef>,
     pub(crate) data_sequence_number: Option<i64>,
     pub(crate) check_duplicates: bool,

@@ -21,7 +21,7 @@ use sastrugi_catalog::internal::{CommitFacts, remember_manifests};
 use sastrugi_spec::manifest::{DataFile, FileContent, ManifestFile, ManifestListWriter};
 use sastrugi_spec::table::{Operation, Snapshot, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
-use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result, SnapshotId};
+use sastrugi_spec::{Error, ErrorKind, Field, FormatVersion, Result, Schema, SnapshotId};
 use sastrugi_storage::internal::compute;
 
 pub(crate) use self::changes::Changes;
@@ -36,6 +36,7 @@ use self::removal::Remover;
 use self::search::Search;
 use self::summary::{ManifestCounts, Tally};
 use crate::commit::{Change, Proposal, RetryPolicy};
+use crate::keys::name_of;
 use crate::properties::Properties;
 use crate::uncommitted::Uncommitted;
 
@@ -78,7 +79,9 @@ pub(crate) struct SnapshotProducer {
     dated_by: Option<SnapshotId>,
     row_counts: Option<(u64, u64, u64)>,
     /// The first row id and the sequence number of each data file that rows may have been copied from.
-    lineage: HashMap<String, (i64, i64)>,
+    lineage: HashMap<String, Option<(i64, i64)>>,
+    /// The schema that the new data files were written for.
+    schema: Schema,
     /// The manifests of the added files, and the format that they were written in.
     added_manifests: Option<(FormatVersion, Vec<ManifestFile>)>,
     last_list: Option<(String, Vec<ManifestFile>)>,
@@ -118,6 +121,7 @@ impl SnapshotProducer {
                 .map(Snapshot::id),
             row_counts,
             lineage: HashMap::new(),
+            schema: metadata.current_schema().clone(),
             added_manifests: None,
             last_list: None,
         })
@@ -133,7 +137,8 @@ impl SnapshotProducer {
     }
 
     /// New data files spell out the lineage of the rows that they copy. A transaction's own rows get other numbers
-    /// when it is rebased, and then the copies would share their ids with another writer's rows.
+    /// when it is rebased, and then the copies would share their ids with another writer's rows. Rows from before an
+    /// upgrade get their ids from the first commit after it, and copies that were made earlier would lose them.
     fn check_lineage(&mut self, metadata: &TableMetadata) -> Result<()> {
         let dating = self.dated_by.and_then(|id| metadata.snapshot(id));
         if dating.is_some_and(|snapshot| Some(snapshot.sequence_number()) != self.data_sequence_number) {
@@ -144,14 +149,37 @@ impl SnapshotProducer {
             return Ok(());
         }
         for hit in self.search.hits() {
-            let Some(now) = hit.first_row_id.map(|first| (first, hit.sequence_number)) else { continue };
-            if *self.lineage.entry(hit.path.clone()).or_insert(now) != now {
-                let message =
-                    "another commit has taken the row ids of rows that the transaction added and then rewrote";
-                return Err(Error::new(ErrorKind::Conflict, message).with_file(&hit.path));
-            }
+            let now = hit.first_row_id.map(|first| (first, hit.sequence_number));
+            let message = match *self.lineage.entry(hit.path.clone()).or_insert(now) {
+                then if then == now => continue,
+                Some(_) => "another commit has taken the row ids of rows that the transaction added and then rewrote",
+                None => "another commit has given row ids to rows that the change may have copied without any",
+            };
+            return Err(Error::new(ErrorKind::Conflict, message).with_file(&hit.path));
         }
         Ok(())
+    }
+
+    /// A file without values for a required column would fail every scan, as after the table has been replaced.
+    fn check_required_columns(&self, now: &Schema) -> Result<()> {
+        if self.added.iter().all(|file| file.content() != FileContent::Data) {
+            return Ok(());
+        }
+        let is_unfilled = |field: &&Field| match self.schema.field(field.id()) {
+            Some(then) => !then.is_required(),
+            // What lies inside a new column is null with it.
+            None => {
+                let is_known = |outer: &&Field| outer.id() == field.id() || self.schema.field(outer.id()).is_some();
+                field.initial_default().is_none() && now.ancestry(field.id()).is_some_and(|it| it.iter().all(is_known))
+            }
+        };
+        match now.all_fields().filter(|field| field.is_required()).find(is_unfilled) {
+            None => Ok(()),
+            Some(field) => {
+                let message = "another commit has made it required, and the new files may lack its values";
+                Err(Error::new(ErrorKind::Conflict, message).with_field(name_of(now, field.id())))
+            }
+        }
     }
 
     /// They are written again only if the table was upgraded meanwhile: format 1 entries inherit no sequence number.
@@ -208,6 +236,7 @@ impl SnapshotProducer {
         self.search.run(table, &inherited).await?;
         self.validator.check(table, parent, &self.search).await?;
         self.check_lineage(metadata)?;
+        self.check_required_columns(metadata.current_schema())?;
 
         let mut manifests = self.added_manifests(metadata).await?;
         let inherited_count = inherited.len();

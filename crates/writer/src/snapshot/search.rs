@@ -62,11 +62,11 @@ impl Search {
             targets.look_in(file.listing);
             targets.removed.entry(file.path).or_default().insert(file.vector_offset);
         }
-        for file in required {
+        let new: HashSet<_> = added.iter().map(DataFile::file_path).collect();
+        for file in required.into_iter().filter(|file| !new.contains(file.path.as_str())) {
             targets.look_in(file.listing);
             targets.required.insert(file.path);
         }
-        let new: HashSet<_> = added.iter().map(DataFile::file_path).collect();
         for (delete, data_file) in added.iter().filter_map(|file| Some((file, sole_data_file(file)?))) {
             if !new.contains(data_file) && targets.required.insert(data_file.to_owned()) {
                 targets.look_in(Listing::Data(delete.spec_id(), delete.partition().clone()));

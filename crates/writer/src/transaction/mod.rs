@@ -10,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use sastrugi_catalog::{Catalog, CreateTableRequest, Table};
+use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tracing::instrument;
 
@@ -90,7 +91,9 @@ impl Transaction {
     /// `main` starts a new line of history, so rows that others commit to it before this commits are replaced too.
     pub async fn replace(table: &Table, definition: CreateTableRequest) -> Result<Self> {
         let transaction = Self::begin(table).await?;
-        let staged = commit_metadata(&transaction.table(), move |metadata| replace::plan(metadata, &definition)).await;
+        let mut kept = None;
+        let plan = move |metadata: &TableMetadata| replace::plan(metadata, &definition, &mut kept);
+        let staged = commit_metadata(&transaction.table(), plan).await;
         staged.map(|_| transaction).map_err(|error| error.with_table("replace", table))
     }
 
@@ -133,6 +136,8 @@ impl Transaction {
     }
 
     /// Commits transactions on several tables as one, and gives the tables in the same order.
+    ///
+    /// A [commit key](Self::commit_key) skips only its own transaction, so give one to each.
     ///
     /// # Errors
     /// Those of [`commit`](Self::commit), [`InvalidInput`](ErrorKind::InvalidInput) unless the tables are distinct and

@@ -4,12 +4,16 @@ use sastrugi_catalog::CreateTableRequest;
 use sastrugi_spec::table::{MAIN_BRANCH, SnapshotRef, TableMetadata, properties};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{
-    Error, Field, FieldId, FormatVersion, PartitionField, PartitionSpec, Result, Schema, Transform, Type,
+    ColumnPath, Error, ErrorKind, Field, FieldId, FormatVersion, PartitionField, PartitionSpec, Result, Schema,
+    Transform, Type,
 };
 
+/// `kept` gets the columns that keep their ids in the first plan. The transaction's files hold those ids, so every
+/// later plan must give the same.
 pub(super) fn plan(
     table: &TableMetadata,
     definition: &CreateTableRequest,
+    kept: &mut Option<Vec<(FieldId, Option<ColumnPath>)>>,
 ) -> Result<(Vec<TableRequirement>, Vec<TableUpdate>)> {
     let mut updates = Vec::new();
     let mut properties = definition.properties().clone();
@@ -22,6 +26,14 @@ pub(super) fn plan(
     updates.extend(main.map(|_| TableUpdate::RemoveSnapshotRef { name: MAIN_BRANCH.to_owned() }));
 
     let schema = renumbered_schema(table, definition.schema())?;
+    let kept = kept.get_or_insert_with(|| {
+        let ids = schema.all_fields().map(Field::id).filter(|id| *id <= table.last_column_id());
+        ids.map(|id| (id, schema.path(id))).collect()
+    });
+    if let Some((id, _)) = kept.iter().find(|(id, path)| schema.path(*id) != *path) {
+        let message = format!("another commit has changed the column with id {id}, which the new table was to keep");
+        return Err(Error::new(ErrorKind::Conflict, message));
+    }
     let spec = definition.partition_spec().cloned().unwrap_or_default().with_fresh_ids(definition.schema(), &schema)?;
     let spec = renumbered_spec(table, &spec, format_version)?;
     let order = definition.sort_order().cloned().unwrap_or_default().with_fresh_ids(definition.schema(), &schema)?;

@@ -71,6 +71,8 @@ impl Stage {
 
     /// Builds `change` on the staged table and takes over its files, or removes them if it fails.
     pub(crate) async fn push(self: &Arc<Self>, change: Box<dyn Change>) -> Result<Table> {
+        // The turn lasts through the clean-up, which would otherwise take the files that the commit writes next.
+        let _turn = self.turn.lock().await;
         let files = change.files().clone();
         let outcome = self.apply(change).await;
         files.remove().await;
@@ -78,7 +80,6 @@ impl Stage {
     }
 
     async fn apply(self: &Arc<Self>, mut change: Box<dyn Change>) -> Result<Table> {
-        let _turn = self.turn.lock().await;
         self.ensure_open()?;
         let before = self.table();
         let proposal = change.propose(&before).await?;

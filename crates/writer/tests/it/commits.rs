@@ -235,3 +235,15 @@ async fn a_table_can_forbid_retries() {
     assert_eq!(stale.append([ids([2])]).await.unwrap_err().kind(), RetriesExhausted);
     assert_eq!(orphans(&stale).await.len(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_append_lands_although_the_head_that_it_knew_has_expired() {
+    let first = NewTable::of_ids().create().await.append([ids([1])]).await.unwrap();
+    // Loaded apart, so that it has no manifest list in its cache.
+    let stale = Table::load(first.catalog().unwrap().clone(), first.name().unwrap()).await.unwrap();
+    let second = first.append([ids([2])]).await.unwrap();
+    let _ = update(&second, [TableUpdate::RemoveSnapshots { snapshot_ids: vec![head(&first).id()] }]).await;
+    first.storage().delete(head(&first).manifest_list().unwrap()).await.unwrap();
+    let table = stale.append([ids([3])]).await.unwrap();
+    assert_eq!((ids_on(&table, "main").await, orphans(&table).await.len()), (vec![1, 2, 3], 0));
+}

@@ -280,3 +280,47 @@ async fn tables_that_commit_together_are_distinct_and_of_one_catalog() {
         assert_error(Transaction::commit_all(both).await, InvalidInput, text);
     }
 }
+
+#[tokio::test]
+async fn a_replacement_is_not_rebased_onto_other_ids_for_the_columns_that_it_keeps() {
+    type Rival = fn(UpdateSchema) -> UpdateSchema;
+    let rivals: [(Rival, bool); 3] = [
+        (|schema| schema.rename_column("id", "key"), true),
+        (|schema| schema.drop_column("id"), true),
+        (|schema| schema.add_column("more", Type::Int), false),
+    ];
+    for (rival, conflicts) in rivals {
+        let columns = [Field::optional(1, "id", Type::Long), Field::optional(2, "c", Type::String)];
+        let old = NewTable::of(columns).create().await;
+        let definition = CreateTableRequest::new(old.name().unwrap().clone(), old.metadata().current_schema().clone());
+        let transaction = Transaction::replace(&old, definition).await.unwrap();
+        let _ = transaction.table().append([ids([5])]).await.unwrap();
+        let _ = rival(UpdateSchema::new(&old)).await.unwrap();
+        match transaction.commit().await {
+            outcome if conflicts => assert_conflict(outcome, "column with id 1"),
+            outcome => assert_eq!(outcome.unwrap().scan().filter("id = 5").count().await.unwrap(), 1),
+        }
+        assert_eq!(orphans(&old).await.len(), 0);
+    }
+}
+
+#[tokio::test]
+async fn rows_do_not_land_in_a_replacement_that_requires_what_they_lack() {
+    let inner = Type::Struct(sastrugi_spec::StructType::new([Field::required(4, "inner", Type::Int)]));
+    let id = || Field::optional(1, "id", Type::Long);
+    for (columns, refused) in [
+        (vec![id(), Field::required(3, "new", Type::Int)], Some("column new")),
+        (vec![id(), Field::required(2, "c", Type::String)], Some("column c")),
+        (vec![id(), Field::optional(3, "new", inner)], None),
+    ] {
+        let stale = NewTable::of([id(), Field::optional(2, "c", Type::String)]).create().await;
+        let stale = stale.append([ids([1])]).await.unwrap();
+        let definition = CreateTableRequest::new(stale.name().unwrap().clone(), Schema::new(columns).unwrap());
+        let _ = Transaction::replace(&stale, definition).await.unwrap().commit().await.unwrap();
+        match (stale.append([ids([2])]).await, refused) {
+            (outcome, Some(column)) => assert_conflict(outcome, column),
+            (outcome, None) => assert_eq!(outcome.unwrap().scan().collect().await.unwrap()[0].num_rows(), 1),
+        }
+        assert_eq!(orphans(&stale).await.len(), 0);
+    }
+}

@@ -6,11 +6,12 @@ use arrow_array::{Int64Array, RecordBatch};
 use sastrugi_catalog::Table;
 use sastrugi_spec::FormatVersion::{V2, V3};
 use sastrugi_spec::manifest::FileContent::PositionDeletes;
+use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_writer::{Isolation, TableWriteExt, Transaction, Update};
 
 use super::shop::*;
-use crate::fixture::{head, noise, orphans, shared};
+use crate::fixture::{head, noise, orphans, shared, update};
 
 /// Appends a digit to `n`, so that the order of updates shows.
 fn add_digit(table: &Table, filter: String, digit: i64) -> Update {
@@ -151,4 +152,14 @@ async fn operations_in_a_transaction_see_each_other_and_land_after_a_rival() {
         }
         assert!(orphans(&table).await.is_empty());
     }
+}
+
+#[tokio::test]
+async fn delete_plans_again_after_an_upgrade() {
+    let stale = filled(shop((V2, MERGE)), &["1 us 1, 2 us 2"]).await;
+    let _rival = update(&stale, [TableUpdate::UpgradeFormatVersion { format_version: V3 }]).await;
+    let table = stale.delete("id = 1").await.unwrap();
+    assert_eq!(content(&table).await, "2 us 2");
+    assert!(live(&table, PositionDeletes).await[0].is_deletion_vector());
+    assert!(orphans(&table).await.is_empty());
 }

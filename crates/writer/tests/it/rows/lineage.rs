@@ -57,3 +57,17 @@ async fn columns_named_like_metadata_columns_stay_the_tables_own() {
     let table = table.update("id = 2").assign("_row_id = 70, _pos = 80").await.unwrap();
     assert_eq!(content(&table.delete("id = 1").await.unwrap()).await, "2 70 80");
 }
+
+#[tokio::test]
+async fn rows_keep_the_ids_that_another_commit_gave_them_during_their_rewrite() {
+    for mode in [COPY, MERGE] {
+        for knows_of_upgrade in [true, false] {
+            let old = filled(shop((V2, mode)), &["1 us 1, 2 us 2"]).await;
+            let upgraded = update(&old, [TableUpdate::UpgradeFormatVersion { format_version: V3 }]).await;
+            let rival = upgraded.append([rows("9 us 9")]).await.unwrap();
+            let table = if knows_of_upgrade { upgraded } else { old }.update("id = 2").set("n", 0).await.unwrap();
+            let row_ids = async |table: &Table| shown(table.scan().select(["id", "_row_id"])).await;
+            assert_eq!(row_ids(&table).await, row_ids(&rival).await);
+        }
+    }
+}

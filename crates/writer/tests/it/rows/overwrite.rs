@@ -1,4 +1,4 @@
-use arrow_array::StringArray;
+use arrow_array::{Float64Array, StringArray};
 use sastrugi_spec::ErrorKind;
 use sastrugi_spec::FormatVersion::{V2, V3};
 use sastrugi_spec::manifest::FileContent::PositionDeletes;
@@ -88,6 +88,21 @@ async fn dynamic_overwrite_finds_exactly_the_rows_of_each_transform() {
         let table = partition_also_by(&table, transform).await;
         let table = table.overwrite([column(StringArray::from(vec![values[1]]))]).dynamic_partitions().await.unwrap();
         assert_eq!(affected(&table), (1, 0, 2), "{transform} of {ty}");
+    }
+}
+
+#[tokio::test]
+async fn dynamic_overwrite_replaces_the_partitions_of_nan_and_of_each_zero() {
+    let values = [f64::NAN, -0.0, 0.0, 1.0];
+    for value in values {
+        for is_older_spec in [true, false] {
+            let table = NewTable::of_type("double");
+            let table = if is_older_spec { table } else { table.partitioned("c") }.create().await;
+            let table = table.append([column(Float64Array::from(values.to_vec()))]).await.unwrap();
+            let table = if is_older_spec { partition_also_by(&table, "c").await } else { table };
+            let table = table.overwrite([column(Float64Array::from(vec![value]))]).dynamic_partitions().await.unwrap();
+            assert_eq!(affected(&table), (1, 0, 1), "{value}");
+        }
     }
 }
 

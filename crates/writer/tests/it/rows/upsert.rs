@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 
+use sastrugi_reader::TableScanExt;
 use sastrugi_spec::ErrorKind;
 use sastrugi_spec::FormatVersion::{V1, V2, V3};
 use sastrugi_spec::manifest::FileContent::{Data, EqualityDeletes, PositionDeletes};
@@ -103,4 +104,19 @@ async fn bad_change_fails_the_writer_for_good() {
 
     let error = UpsertWriter::new(&shop((V1, COPY)).create().await, ["id"]).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unsupported);
+}
+
+#[tokio::test]
+async fn position_deletes_that_span_only_its_own_files_conflict_with_nobody() {
+    let table = shop((V2, COPY)).with("write.delete.granularity", "partition");
+    let stale = filled(table.with("write.target-file-size-bytes", 1000), &["0 us 0"]).await;
+    let mut writer = UpsertWriter::new(&stale, ["id"]).unwrap();
+    for _ in 0..2 {
+        let all: Vec<_> = (1..=3000).map(|id| format!("{id} us {}", noise(id))).collect();
+        writer.upsert(rows(&all.join(", "))).await.unwrap();
+    }
+    let _rival = stale.delete("id = 0").await.unwrap();
+    let table = writer.commit().await.unwrap();
+    assert_eq!(live(&table, PositionDeletes).await[0].referenced_data_file(), None);
+    assert_eq!(lines(table.scan()).await.len(), 3000);
 }
