@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use sastrugi_catalog::{Catalog, CommitViewRequest, CreateViewRequest, LoadedView, Namespace, TableName};
 use sastrugi_spec::update::{ViewRequirement, ViewUpdate};
-use sastrugi_spec::view::{ViewRepresentation, ViewVersion};
+use sastrugi_spec::view::{ViewMetadata, ViewRepresentation, ViewVersion};
 use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result};
 
 use crate::arguments::sealed::AnySchema;
@@ -221,14 +221,27 @@ async fn replace(catalog: &dyn Catalog, request: &CreateViewRequest) -> Result<L
             "it would lose its query in the dialect {lost:?}: give one, or set {DROP_DIALECT_ALLOWED} to true"
         )));
     }
-    let mut updates = vec![
-        ViewUpdate::AddSchema { schema: request.schema().clone() },
-        ViewUpdate::AddViewVersion { view_version: request.version().clone() },
-        ViewUpdate::SetCurrentViewVersion { view_version_id: ViewUpdate::LAST_ADDED.into() },
-    ];
+    let mut updates = new_version(old, request)?;
     let properties = Some(request.properties().clone()).filter(|properties| !properties.is_empty());
     updates.extend(properties.map(|updates| ViewUpdate::SetProperties { updates }));
     updates.extend(request.location().map(|location| ViewUpdate::SetLocation { location: location.to_owned() }));
     let same_view = ViewRequirement::AssertViewUuid { uuid: old.uuid() };
     catalog.commit_view(CommitViewRequest::new(request.name().clone(), vec![same_view], updates)).await
+}
+
+/// The updates that make the request's version current, adding only what the view lacks. Java's catalogs do not count a
+/// repeat as the last one added, and they need a new version to come with the id that it will get.
+fn new_version(old: &ViewMetadata, request: &CreateViewRequest) -> Result<Vec<ViewUpdate>> {
+    let add_schema = ViewUpdate::AddSchema { schema: request.schema().clone() };
+    let add = |view_version| ViewUpdate::AddViewVersion { view_version };
+    let choose_added = ViewUpdate::SetCurrentViewVersion { view_version_id: ViewUpdate::LAST_ADDED.into() };
+    let new = old.apply(&[add_schema.clone(), add(request.version().clone()), choose_added.clone()])?;
+    let version = new.current_version().clone();
+    Ok(if old.version(version.id()).is_some() {
+        vec![ViewUpdate::SetCurrentViewVersion { view_version_id: version.id() }]
+    } else if old.schema(version.schema_id()).is_some() {
+        vec![add(version), choose_added]
+    } else {
+        vec![add_schema, add(version.with_schema_id(ViewUpdate::LAST_ADDED.into())), choose_added]
+    })
 }

@@ -83,6 +83,7 @@
 //! | `commit.manifest.target-size-bytes` | 8 MiB | The size at which a manifest ends, and up to which small ones are merged |
 //! | `commit.manifest-merge.enabled` | `true` | Whether commits merge small manifests |
 //! | `commit.manifest.min-count-to-merge` | 100 | How many may gather first |
+//! | `write.metadata.previous-versions-max` | 100 | How many earlier metadata files the log keeps; the catalog trims it |
 //!
 //! Files are always Parquet, whatever `write.format.default` says. Delete files follow the same properties as data
 //! files. Fields inside lists and maps get a size and no

@@ -50,3 +50,20 @@ async fn bad_definition_is_refused_and_changes_nothing() {
     let view = spark("shop.v").or_replace().property("replace.drop-dialect.allowed", "true").await.unwrap();
     assert_eq!(view.metadata().versions().len(), 2);
 }
+
+#[cfg(feature = "rest-client")]
+#[tokio::test]
+async fn replacement_adds_only_what_the_view_lacks_and_numbers_its_version() {
+    let server = sastrugi_testkit::rest::StandIn::builder().start().await;
+    let lake = sastrugi::connect(server.uri()).properties(server.properties()).await.unwrap();
+    for (column, query, version) in [("a", "first", 1), ("a", "second", 2), ("b", "second", 3), ("a", "first", 1)] {
+        let view = lake.create_view("shop.v", columns(column)).sql("spark", query).or_replace().await.unwrap();
+        assert_eq!(view.metadata().current_version().id().0, version);
+    }
+    let sent: Vec<_> = server.received("POST /views/v").iter().map(|it| it.json()["updates"].clone()).collect();
+    assert_eq!(sent.iter().map(|updates| updates.as_array().unwrap().len()).collect::<Vec<_>>(), [2, 3, 1]);
+    for (version, id, schema) in [(&sent[0][0]["view-version"], 2, 0), (&sent[1][1]["view-version"], 3, -1)] {
+        assert!(version["version-id"] == id && version["schema-id"] == schema, "{version}");
+    }
+    assert_eq!(sent[2][0]["view-version-id"], 1);
+}

@@ -87,8 +87,14 @@ impl<E: Edit> Change for Editing<E> {
 
 fn requirements(base: &TableMetadata, updates: &[TableUpdate]) -> Vec<TableRequirement> {
     let mut requirements = TableRequirement::for_updates(base, updates);
-    // A new schema was checked against these, and catalogs do not repeat all of the checks.
-    if updates.iter().any(|update| matches!(update, TableUpdate::AddSchema { .. })) {
+    // The schema, the spec and the order were checked against each other, and catalogs do not repeat all of the checks.
+    let same_schema = TableRequirement::AssertCurrentSchemaId { current_schema_id: base.current_schema().id() };
+    let uses_columns =
+        |it: &TableUpdate| matches!(it, TableUpdate::SetDefaultSpec { .. } | TableUpdate::SetDefaultSortOrder { .. });
+    if updates.iter().any(uses_columns) && !requirements.contains(&same_schema) {
+        requirements.push(same_schema);
+    }
+    if updates.iter().any(|update| matches!(update, TableUpdate::SetCurrentSchema { .. })) {
         requirements.extend([
             TableRequirement::AssertDefaultSpecId { default_spec_id: base.default_spec().id() },
             TableRequirement::AssertLastAssignedPartitionId { last_assigned_partition_id: base.last_partition_id() },

@@ -50,6 +50,7 @@ fn check_one(table: &TableMetadata, key: &str, value: &str) -> Result<()> {
         (_, Some("mode")) if choice == "merge-on-read" && table.format_version() == FormatVersion::V1 => {
             "merge-on-read needs format version 2"
         }
+        ("write.delete.granularity", _) if !["file", "partition"].contains(&&*choice) => "use file or partition",
         (_, Some("isolation-level")) if choice.parse::<Isolation>().is_err() => "use serializable or snapshot",
         _ => return per_column(key).map_or(Ok(()), |(_, name)| table.current_schema().resolve(&name.into()).map(drop)),
     };

@@ -99,7 +99,12 @@ impl Edit for UpdateSpec {
             return Ok(Vec::new());
         }
         spec.validate(metadata.current_schema())?;
-        Ok(vec![TableUpdate::AddSpec { spec }, TableUpdate::SetDefaultSpec { spec_id: TableUpdate::LAST_ADDED.into() }])
+        let choose = |spec_id| TableUpdate::SetDefaultSpec { spec_id };
+        // To Java's catalogs, adding what the table has already does not make it the last one added.
+        Ok(match metadata.specs().iter().find(|known| known.is_equivalent_to(&spec)) {
+            Some(known) => vec![choose(known.id())],
+            None => vec![TableUpdate::AddSpec { spec }, choose(TableUpdate::LAST_ADDED.into())],
+        })
     }
 }
 

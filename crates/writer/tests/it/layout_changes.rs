@@ -1,6 +1,7 @@
 //! Changing the partition spec, the sort order, properties, the location and the format version.
 
 use sastrugi_catalog::Table;
+use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{ErrorKind, FormatVersion, NameMapping, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::TableWriteExt;
@@ -78,6 +79,30 @@ async fn sort_order_that_the_table_had_is_chosen_and_not_added_again() {
 }
 
 #[tokio::test]
+async fn schema_or_spec_that_the_table_had_is_chosen_by_its_id() {
+    let (first, catalog) = table("id: long").create_faulty().await;
+    let table = first.update_schema().add_column("b", Type::Int).await.unwrap();
+    let table = table.update_schema().drop_column("b").await.unwrap();
+    let table = table.update_spec().add_field("id").await.unwrap();
+    drop(table.update_spec().remove_field("id").await.unwrap());
+
+    let (schema_id, spec_id) = (first.metadata().current_schema().id(), first.metadata().default_spec().id());
+    let commits = catalog.commits();
+    assert_eq!(commits[1].updates(), [TableUpdate::SetCurrentSchema { schema_id }]);
+    assert!(commits[1].requirements().contains(&TableRequirement::AssertDefaultSpecId { default_spec_id: spec_id }));
+    assert_eq!(commits[3].updates(), [TableUpdate::SetDefaultSpec { spec_id }]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn earlier_spec_or_order_does_not_return_once_its_column_is_dropped() {
+    let table = table("id: long, b: int").partitioned("b").create().await.set_sort_order("b").await.unwrap();
+    let stale = table.update_spec().clear().await.unwrap().set_sort_order("").await.unwrap();
+    drop(stale.update_schema().drop_column("b").await.unwrap());
+    assert_error(stale.update_spec().add_field("b").await, ErrorKind::Conflict, "another writer");
+    assert_error(stale.set_sort_order("b").await, ErrorKind::Conflict, "another writer");
+}
+
+#[tokio::test]
 async fn property_that_would_break_later_writes_is_refused() {
     let table = NewTable::of_ids().create().await;
     let cases = [
@@ -87,6 +112,7 @@ async fn property_that_would_break_later_writes_is_refused() {
         ("write.target-file-size-bytes", "big"),
         ("write.delete.mode", "merge"),
         ("write.merge.isolation-level", "none"),
+        ("write.delete.granularity", "row"),
         ("commit.retry.num-retries", "-1"),
         ("write.metadata.metrics.column.idd", "full"),
         ("write.metadata.metrics.column.id", "all"),

@@ -92,6 +92,8 @@ async fn illegal_change_is_refused_by_name_and_commits_nothing() {
     let cases: &[Case] = &[
         (|it| it.drop_column("totl"), "no column \"totl\""),
         (|it| it.add_column("total", Type::Int), "\"total\" already"),
+        (|it| it.rename_column("total", "s.x"), "the same full name"),
+        (|it| it.add_column("\"s.z\"", Type::Int).add_column("s.z", Type::Int), "the same full name"),
         (|it| it.add_column("", Type::Int), "needs a name"),
         (|it| it.add_column("total.x", Type::Int), "column total.x: only a struct"),
         (|it| it.add_column("l.x", Type::Int), "list's element"),

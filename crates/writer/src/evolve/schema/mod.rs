@@ -176,6 +176,13 @@ impl Edit for UpdateSchema {
         checks::against_table(&schema, metadata)?;
         schema.validate(metadata.format_version())?;
         let following = properties::following(&schema, metadata)?;
+        // To Java's catalogs, adding what the table has already does not make it the last one added.
+        if let Some(known) = metadata.schemas().iter().find(|known| known.same_columns(&schema)) {
+            return Ok([TableUpdate::SetCurrentSchema { schema_id: known.id() }]
+                .into_iter()
+                .chain(following)
+                .collect());
+        }
         let current = TableUpdate::SetCurrentSchema { schema_id: TableUpdate::LAST_ADDED.into() };
         // A catalog assigns the id, but some refuse one that the table has already.
         let id = metadata.schemas().iter().map(|known| known.id().0).max().unwrap_or(0).saturating_add(1);
