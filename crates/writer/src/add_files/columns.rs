@@ -6,14 +6,17 @@ use sastrugi_spec::internal::name_hint;
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, Field, FieldId, MappedField, NameMapping, Result, Type};
 
-/// Fails for a column of the file that would be lost, or be read as another than its name says.
+/// Fails for a column of the file that would be lost, or be read as another than its name says. `has_ids` tells
+/// whether the file's first column has an id.
 pub(super) fn check_names(
     stored: &[FieldRef],
     fields: &[Field],
     mapping: Option<&NameMapping>,
     metadata: &TableMetadata,
+    has_ids: bool,
 ) -> Result<()> {
     for column in stored {
+        check_id(column, has_ids)?;
         let (name, mapped) = (column.name(), mapping.and_then(|mapping| mapping.find(column.name())));
         let refuse = |why: String| Err(Error::invalid(why).with_field(name));
         let id = field_id(column).or_else(|| mapped.and_then(MappedField::id));
@@ -29,7 +32,7 @@ pub(super) fn check_names(
         if mapped.and_then(MappedField::id) != id && !ever_named(metadata, field.id(), name) {
             return refuse(format!("the file gives it the id {}, which belongs to {}", field.id(), field.name()));
         }
-        check_nested(column.data_type(), field, mapped.and_then(MappedField::nested), metadata)?;
+        check_nested(column.data_type(), field, mapped.and_then(MappedField::nested), metadata, has_ids)?;
     }
     Ok(())
 }
@@ -44,9 +47,16 @@ fn check_nested(
     field: &Field,
     mapping: Option<&NameMapping>,
     metadata: &TableMetadata,
+    has_ids: bool,
 ) -> Result<()> {
+    let refuse = |why: &str| Err(Error::invalid(why).with_field(field.name()));
     let children: &[FieldRef] = match (stored, field.ty()) {
-        (DataType::Struct(stored), Type::Struct(ty)) => return check_names(stored, ty.fields(), mapping, metadata),
+        (DataType::Null, _) if field.is_required() => return refuse("it holds only nulls, but the column is required"),
+        (DataType::Null, _) => &[],
+        (_, Type::Unknown) => return refuse("the table's column has the type unknown, so its values would be lost"),
+        (DataType::Struct(stored), Type::Struct(ty)) => {
+            return check_names(stored, ty.fields(), mapping, metadata, has_ids);
+        }
         (DataType::List(element), Type::List(_)) => std::slice::from_ref(element),
         (DataType::Map(entry, _), Type::Map(_)) => match entry.data_type() {
             DataType::Struct(pair) => pair,
@@ -55,14 +65,23 @@ fn check_nested(
         _ => &[],
     };
     for (stored, child) in children.iter().zip(field.ty().children()) {
+        check_id(stored, has_ids)?;
         if let Some(id) = field_id(stored).filter(|id| *id != child.id()) {
             let problem = format!("the file gives its {} the id {id}, and the table {}", child.name(), child.id());
             return Err(Error::invalid(problem).with_field(field.name()));
         }
         let mapping = mapping.and_then(|mapping| mapping.find(child.name())).and_then(MappedField::nested);
-        check_nested(stored.data_type(), child, mapping, metadata)?;
+        check_nested(stored.data_type(), child, mapping, metadata, has_ids)?;
     }
     Ok(())
+}
+
+/// Iceberg Java ignores the name mapping for a file that has any id, and reads the columns without one as null.
+fn check_id(column: &FieldRef, has_ids: bool) -> Result<()> {
+    match field_id(column).is_some() == has_ids {
+        true => Ok(()),
+        false => Err(Error::invalid("the file gives field ids to only some of its columns").with_field(column.name())),
+    }
 }
 
 /// Whether values stored as one type are read as the other without loss, and not only by a lenient reader.
@@ -74,7 +93,9 @@ pub(super) fn widens(stored: &DataType, wanted: &DataType) -> bool {
         (DataType::Decimal128(digits, scale), DataType::Decimal128(precision, wanted)) => {
             scale == wanted && digits <= precision
         }
-        (_, DataType::Decimal128(..)) => false,
-        _ => nanos_per_unit(stored).zip(nanos_per_unit(wanted)).is_none_or(|(from, to)| from >= to),
+        (_, DataType::Decimal128(..)) | (DataType::Float16, _) => false,
+        (DataType::Date32, _) | (_, DataType::FixedSizeBinary(_)) => stored == wanted,
+        // A bare number does not say what it counts.
+        _ => nanos_per_unit(wanted).is_none_or(|to| nanos_per_unit(stored).is_some_and(|from| from >= to)),
     }
 }

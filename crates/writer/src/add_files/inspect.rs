@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use sastrugi_arrow::ConformByName;
-use sastrugi_arrow::internal::{ConformById, FileContext, Leaf};
+use sastrugi_arrow::internal::{ConformById, FileContext, Leaf, field_id};
 use sastrugi_catalog::Table;
 use sastrugi_reader::TaskReader;
 use sastrugi_reader::internal::read_numbered;
@@ -92,7 +92,8 @@ impl Inspector {
     }
 
     fn examine(&self, footer: Footer) -> Result<Findings> {
-        check_names(&footer.columns, self.schema.fields(), Some(&self.mapping), self.table.metadata())?;
+        let has_ids = footer.columns.first().is_some_and(|column| field_id(column).is_some());
+        check_names(&footer.columns, self.schema.fields(), Some(&self.mapping), self.table.metadata(), has_ids)?;
         let bind = |schema: &Schema, constants| {
             let context = FileContext { name_mapping: Some(self.mapping.clone()), constants, ..FileContext::default() };
             ConformById::new(&footer.columns, schema, &context).map_err(|it| it.with_kind(ErrorKind::InvalidInput))

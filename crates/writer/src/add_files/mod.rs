@@ -34,6 +34,7 @@ const FILES_IN_FLIGHT: usize = 16;
 /// Those of [`Append`](crate::Append), and, naming the file:
 /// - [`InvalidInput`](sastrugi_spec::ErrorKind::InvalidInput) if it is listed twice, spans partitions, lacks a required
 ///   column, or has a column that the table lacks, has under another id, or has with a type that does not hold it.
+///   Either all of its columns have field ids, or none.
 /// - [`AlreadyExists`](sastrugi_spec::ErrorKind::AlreadyExists) if the branch has it already.
 ///
 /// ```

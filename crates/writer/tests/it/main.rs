@@ -6,6 +6,7 @@ mod change_files;
 mod commit_keys;
 mod commits;
 mod conflicts;
+mod file_adoption;
 mod file_kinds;
 mod file_layout;
 mod fixture;

@@ -1,0 +1,58 @@
+//! Foreign files that other engines would read differently, or not at all.
+
+use arrow_array::*;
+use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
+use parquet::arrow::ArrowWriter;
+use sastrugi_catalog::Table;
+use sastrugi_spec::{ErrorKind, Result};
+use sastrugi_testkit::assert_error;
+use sastrugi_writer::TableWriteExt;
+
+use crate::fixture::{column, shared};
+use crate::schema_changes::table;
+
+async fn add(columns: &str, batch: RecordBatch) -> Result<Table> {
+    let table = table(columns).create().await;
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    table.storage().write("memory://elsewhere/a.parquet", writer.into_inner().unwrap().into()).await.unwrap();
+    table.add_files(["memory://elsewhere/a.parquet"]).await
+}
+
+fn field(name: &str, ty: DataType, id: Option<i32>) -> ArrowField {
+    let id = id.map(|id| ("PARQUET:field_id".to_owned(), id.to_string()));
+    ArrowField::new(name, ty, true).with_metadata(id.into_iter().collect())
+}
+
+#[tokio::test]
+async fn added_file_has_ids_for_all_of_its_columns_or_for_none() {
+    for ids @ [a, l, element] in [[1, 2, 3], [0, 0, 0], [1, 0, 0], [0, 2, 3], [1, 2, 0], [0, 0, 3]] {
+        let id = |id| (id > 0).then_some(id);
+        let list = DataType::List(field("element", DataType::Int32, id(element)).into());
+        let columns = vec![new_null_array(&DataType::Int32, 1), new_null_array(&list, 1)];
+        let schema = ArrowSchema::new(vec![field("a", DataType::Int32, id(a)), field("l", list, id(l))]);
+        let outcome = add("a: int, l: list<int>", RecordBatch::try_new(schema.into(), columns).unwrap()).await;
+        match ids {
+            [1, 2, 3] | [0, 0, 0] => drop(outcome.unwrap()),
+            _ => assert_error(outcome, ErrorKind::InvalidInput, "only some of its columns"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn added_column_is_stored_as_its_own_type() {
+    let cases = [
+        ("c: timestamp", column(Int64Array::from(vec![1_700_000_000])), "stored as Int64"),
+        ("c: time", column(Int64Array::from(vec![1])), "stored as Int64"),
+        ("c: date", column(Int32Array::from(vec![20_240_131])), "stored as Int32"),
+        ("c: timestamp", column(Date32Array::from(vec![1])), "stored as Date32"),
+        ("c: uuid", column(BinaryArray::from_iter_values([b"short"])), "stored as Binary"),
+        ("c: int not null", column(NullArray::new(1)), "only nulls"),
+        ("c: unknown", column(Int32Array::from(vec![1])), "would be lost"),
+    ];
+    for (columns, batch, says) in cases {
+        assert_error(add(columns, batch).await, ErrorKind::InvalidInput, says);
+    }
+    let fitting = [("d", shared(Date32Array::from(vec![1]))), ("n", shared(NullArray::new(1)))];
+    drop(add("d: date, n: int", RecordBatch::try_from_iter(fitting).unwrap()).await.unwrap());
+}
