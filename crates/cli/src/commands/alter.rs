@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use sastrugi::import::Import;
 use sastrugi::prelude::*;
-use sastrugi::spec::Type;
+use sastrugi::spec::{Field, Schema, StructType, Type};
 use sastrugi::writer::{NewField, Position};
 
 use crate::arguments::{ColumnList, column_list, location};
@@ -169,7 +169,8 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
         Change::Union { files } => {
             let import = files.iter().fold(Import::new(), Import::file);
             let other = import.format_version(table.metadata().format_version()).infer_schema().await?;
-            schema.union_by_name(other).into_future()
+            let columns = respelled(other.fields(), table.metadata().current_schema().fields());
+            schema.union_by_name(Schema::new(columns)?).into_future()
         }
         Change::Partition { remove, rename, add } => {
             let spec = remove.iter().fold(table.update_spec(), |spec, field| spec.remove_field(field));
@@ -182,6 +183,27 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
     };
     tell_change(&change.await?, format_args!("altered {table}"));
     Ok(())
+}
+
+/// A file's fields, each named as the one of the table that `append` would fill from it.
+fn respelled(theirs: &[Field], ours: &[Field]) -> Vec<Field> {
+    let words = |field: &Field| {
+        let name = field.name().to_lowercase().replace(['_', '-'], " ");
+        name.split_whitespace().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let respell = |field: &Field| {
+        let is_free = |own: &&Field| theirs.iter().all(|other| other.name() != own.name());
+        let alike = || ours.iter().filter(is_free).find(|own| words(own) == words(field));
+        let Some(own) = ours.iter().find(|own| own.name() == field.name()).or_else(alike) else { return field.clone() };
+        let ty = match field.ty() {
+            Type::Struct(ty) => Type::Struct(StructType::new(respelled(ty.fields(), own.ty().children()))),
+            ty => ty.map_children(|child| {
+                respelled(std::slice::from_ref(child), own.ty().children()).pop().unwrap_or_else(|| child.clone())
+            }),
+        };
+        field.clone().with_name(own.name()).with_type(ty)
+    };
+    theirs.iter().map(respell).collect()
 }
 
 /// Move a table to a later format version, for good

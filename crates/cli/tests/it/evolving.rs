@@ -34,6 +34,16 @@ fn alter_changes_columns_and_old_rows_follow() {
 }
 
 #[test]
+fn union_matches_names_as_append_does() {
+    let shell = Shell::with_orders();
+    shell.write("loud.csv", "ID,Placed At,Note\n4,2024-05-01 10:00:00,hello\n");
+    shell.ok("alter shop.orders union loud.csv");
+    shell.ok("append shop.orders loud.csv");
+    let rows = shell.ok("scan shop.orders --format csv --filter id=4");
+    assert!(rows.ends_with(",2024-05-01T10:00:00,,hello\n") && !rows.contains("ID"), "{rows}");
+}
+
+#[test]
 fn alter_changes_the_layout_of_new_rows() {
     let shell = Shell::with_orders();
     shell.ok("alter shop.orders partition --remove month(placed_at) --add `bucket(2, id), year(placed_at)`");
