@@ -166,7 +166,15 @@ impl CreateTable {
                 Err(error) => return Err(error),
             }
         }
-        self.create_with(Transaction::create).await
+        self.create_with(|catalog, request| async move {
+            // Some catalogs stage a table in a missing namespace, and refuse only its commit. A caller may have no
+            // right to see or make namespaces, so a failure here is left for the catalog to report.
+            if matches!(catalog.namespace_exists(request.name().namespace()).await, Ok(false)) {
+                let _ = ensure_namespace(&*catalog, request.name().namespace()).await;
+            }
+            Transaction::create(catalog, request).await
+        })
+        .await
     }
 }
 
