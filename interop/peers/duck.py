@@ -20,6 +20,8 @@ class Duck:
             wheel = Path(str(files(f"duckdb_extension_{name}")))
             self.connection.load_extension(str(next(wheel.rglob("*.duckdb_extension"))))
         self.execute("SET TimeZone = 'UTC'")
+        # With its cache, DuckDB sometimes takes one deletion vector of a Puffin file for another, Spark's too.
+        self.execute("SET enable_external_file_cache = false")
 
     def attach(self, name: str, uri: str) -> None:
         """Adds a REST catalog that needs no authentication."""
