@@ -94,7 +94,10 @@ impl CreateTable {
         if !self.sort_by.is_empty() {
             request = request.with_sort_order(SortOrder::parse(&self.sort_by.join(", "), &schema)?);
         }
-        Ok(self.location.into_iter().fold(request, CreateTableRequest::with_location))
+        let request = self.location.into_iter().fold(request, CreateTableRequest::with_location);
+        #[cfg(feature = "writer")]
+        sastrugi_writer::internal::check_new_table(&request)?;
+        Ok(request)
     }
 
     async fn create_with<T, F>(self, create: impl Fn(Arc<dyn Catalog>, CreateTableRequest) -> F) -> Result<T>

@@ -52,7 +52,7 @@ pub use vending::{CredentialSource, StorageCredential};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::blocking::{compute, contain_panic};
-    pub use crate::location::{absolute, join, local_path};
+    pub use crate::location::{absolute, identity, join, local_path};
     pub use crate::storage::{durability, is_local};
     pub use crate::workers::{CORES, Workers};
 }

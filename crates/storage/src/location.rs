@@ -112,6 +112,14 @@ pub fn absolute(location: &str) -> Result<String> {
     }
 }
 
+/// Text that the spellings of one location share, as far as it shows without asking the storage. It is for comparing.
+pub fn identity(location: &str) -> String {
+    match Location::parse(location) {
+        Location::Local(_) => absolute(location).unwrap_or_else(|_| location.to_owned()),
+        Location::Object { scheme, rest } => format!("{}://{rest}", canonical_scheme(scheme)),
+    }
+}
+
 /// The absolute path that a location stands for, or `None` if it is not on this machine.
 pub fn local_path(location: &str) -> Result<Option<PathBuf>> {
     match Location::parse(location) {

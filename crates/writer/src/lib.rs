@@ -125,3 +125,9 @@ pub use rows::{Delete, Merge, Overwrite, Update, WhenMatched, WhenNotMatched};
 pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;
 pub use transaction::Transaction;
+
+/// Shared with the other Sastrugi crates. Not covered by any stability promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::evolve::check_new_table;
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sastrugi::ErrorKind;
 use sastrugi::arrow::array::{ArrayRef, Int64Array, TimestampNanosecondArray};
 use sastrugi::prelude::*;
-use sastrugi::spec::Type;
+use sastrugi::spec::{Field, Schema, StructType, Type};
 use tempfile::TempDir;
 
 async fn lake() -> (TempDir, Lake) {
@@ -80,4 +80,20 @@ async fn rows_survive_rename_drop_and_register() {
 
     let registered = lake.register_table("b.t", table.metadata_location().unwrap()).await.unwrap();
     assert_eq!(registered.append([batch()]).await.unwrap().scan().count().await.unwrap(), 4);
+}
+
+#[tokio::test]
+async fn a_new_table_is_held_to_the_rules_of_a_changed_one() {
+    let (_folder, lake) = lake().await;
+    for (key, value) in
+        [("write.delete.mode", "later"), ("write.parquet.compression-codec", "zip"), ("encryption.key-id", "k")]
+    {
+        let error = lake.create_table("a.t", batch().schema()).property(key, value).await.unwrap_err();
+        assert!(error.to_string().contains(key), "{error}");
+    }
+    let nested = Type::Struct(StructType::new([Field::optional(3, "x", Type::Int)]));
+    let namesakes = Schema::new([Field::optional(1, "s", nested), Field::optional(2, "s.x", Type::Int)]).unwrap();
+    let error = lake.create_table("a.t", namesakes).await.unwrap_err();
+    assert!(error.to_string().contains("the same full name"), "{error}");
+    assert!(lake.list_namespaces().await.unwrap().is_empty());
 }

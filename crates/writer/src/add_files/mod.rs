@@ -12,6 +12,7 @@ use sastrugi_catalog::Table;
 use sastrugi_spec::expr::Literal;
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{ColumnPath, Error, ErrorKind, NameMapping, Result};
+use sastrugi_storage::internal::identity;
 
 use self::inspect::Inspector;
 use crate::commit::commit_metadata;
@@ -87,7 +88,7 @@ impl AddFiles {
             if !location.starts_with('/') && !location.contains(":/") && !std::path::Path::new(location).is_absolute() {
                 return Err(Error::invalid("a table cannot record a relative path").with_file(location));
             }
-            if !seen.insert(location) {
+            if !seen.insert(identity(location)) {
                 return Err(Error::invalid("it is listed twice").with_file(location));
             }
         }

@@ -129,7 +129,10 @@ impl<'a> Versions<'a> {
             TableUpdate::AddSnapshot { snapshot } => {
                 self.addition(TableMetadata::snapshots, |it| it.id() == snapshot.id())
             }
-            TableUpdate::SetCurrentSchema { .. } => self.setting(|table| table.current_schema().fields()),
+            TableUpdate::SetCurrentSchema { .. } => self.setting(|table| {
+                let schema = table.current_schema();
+                (schema.fields(), schema.identifier_field_ids())
+            }),
             TableUpdate::SetDefaultSpec { .. } => self.setting(|table| table.default_spec().fields()),
             TableUpdate::SetDefaultSortOrder { .. } => self.setting(|table| table.default_sort_order().fields()),
             TableUpdate::RemoveSchemas { .. } => self.setting(TableMetadata::schemas),

@@ -28,12 +28,22 @@ const RESERVED: [&str; 8] = [
 /// Judges the keys that change from `before` to `after`. A fault that was there before stops nothing.
 pub(super) fn check(before: &TableMetadata, after: &TableMetadata, set: &BTreeMap<String, String>) -> Result<()> {
     for (key, value) in set.iter().filter(|(key, value)| before.property(key) != Some(value)) {
-        check_one(after, key, value).map_err(|error| error.context(format_args!("cannot set {key}")))?;
+        check_named(after, key, value)?;
     }
     match check_for_writers(after) {
         Err(error) if check_for_writers(before).is_ok() => Err(error),
         _ => Ok(()),
     }
+}
+
+/// Judges every key.
+pub(super) fn check_new(table: &TableMetadata) -> Result<()> {
+    table.properties().iter().try_for_each(|(key, value)| check_named(table, key, value))?;
+    check_for_writers(table)
+}
+
+fn check_named(table: &TableMetadata, key: &str, value: &str) -> Result<()> {
+    check_one(table, key, value).map_err(|error| error.context(format_args!("cannot set {key}")))
 }
 
 fn check_one(table: &TableMetadata, key: &str, value: &str) -> Result<()> {

@@ -22,7 +22,7 @@ use sastrugi_spec::manifest::{DataFile, FileContent, ManifestFile, ManifestListW
 use sastrugi_spec::table::{Operation, Snapshot, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, Field, FormatVersion, Result, Schema, SnapshotId};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::{compute, identity};
 
 pub(crate) use self::changes::Changes;
 pub use self::conflicts::Isolation;
@@ -102,7 +102,7 @@ impl SnapshotProducer {
         options.properties.extend(options.commit_key.clone().map(|key| (options::COMMIT_KEY.to_owned(), key)));
         let Changes { added, removed, referenced, data_sequence_number, check_duplicates, row_counts } = changes;
         let writing = Writing::new(metadata, &added, !referenced.is_empty(), data_sequence_number)?;
-        let unique = added.iter().filter(|_| check_duplicates).map(|file| file.file_path().to_owned());
+        let unique = added.iter().filter(|_| check_duplicates).map(|file| identity(file.file_path()));
         Ok(Self {
             operation,
             options,

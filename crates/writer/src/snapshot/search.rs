@@ -9,7 +9,7 @@ use sastrugi_spec::manifest::{
     DataFile, EntryView, FieldSummary, FileContent, ManifestContent, ManifestFile, ManifestReader,
 };
 use sastrugi_spec::{Error, ErrorKind, FieldId, FileFormat, Partition, Result, SpecId, StructType, Type, Value};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::{compute, identity};
 
 use super::file_ref::{FileRef, Listing};
 use super::manifests::{MANIFESTS_IN_FLIGHT, partition_type, with_bytes};
@@ -38,7 +38,7 @@ struct Targets {
     required: HashSet<String>,
     /// The data files that get a new deletion vector.
     vectored: HashSet<String>,
-    /// The new files that must not be in the table yet.
+    /// The new files that must not be in the table yet, each by its [`identity`].
     unique: HashSet<String>,
     /// The partitions that hold the data files sought. `None` if they could be anywhere.
     partitions: Option<HashMap<SpecId, HashSet<Partition>>>,
@@ -160,7 +160,7 @@ impl Targets {
 
     fn judge(&self, spec: SpecId, entry: &EntryView<'_>) -> Result<Option<Hit>> {
         let (path, is_vector) = (entry.path(), entry.format() == FileFormat::Puffin);
-        if self.unique.contains(path) {
+        if !self.unique.is_empty() && self.unique.contains(&identity(path)) {
             return Err(Error::new(ErrorKind::AlreadyExists, "the file is in the table already").with_file(path));
         }
         let vector_offset = entry.content_offset().filter(|_| is_vector);

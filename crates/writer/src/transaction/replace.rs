@@ -8,6 +8,8 @@ use sastrugi_spec::{
     Transform, Type,
 };
 
+use crate::evolve::names;
+
 /// `kept` gets the columns that keep their ids in the first plan. The transaction's files hold those ids, so every
 /// later plan must give the same.
 pub(super) fn plan(
@@ -34,6 +36,7 @@ pub(super) fn plan(
         let message = format!("another commit has changed the column with id {id}, which the new table was to keep");
         return Err(Error::new(ErrorKind::Conflict, message));
     }
+    names::check(&schema, Some(table.current_schema()), table.specs())?;
     let spec = definition.partition_spec().cloned().unwrap_or_default().with_fresh_ids(definition.schema(), &schema)?;
     let spec = renumbered_spec(table, &spec, format_version)?;
     let order = definition.sort_order().cloned().unwrap_or_default().with_fresh_ids(definition.schema(), &schema)?;

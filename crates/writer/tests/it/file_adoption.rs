@@ -56,3 +56,20 @@ async fn added_column_is_stored_as_its_own_type() {
     let fitting = [("d", shared(Date32Array::from(vec![1]))), ("n", shared(NullArray::new(1)))];
     drop(add("d: date, n: int", RecordBatch::try_from_iter(fitting).unwrap()).await.unwrap());
 }
+
+#[tokio::test]
+async fn a_file_is_added_once_however_its_location_is_spelled() {
+    let (table, folder) = (table("c: long").create().await, tempfile::tempdir().unwrap());
+    let batch = column(Int64Array::from(vec![1]));
+    let path = folder.path().join("a.parquet");
+    let mut writer = ArrowWriter::try_new(std::fs::File::create(&path).unwrap(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    let (path, folder) = (path.display().to_string(), folder.path().display());
+
+    let added = table.add_files([&path]).await.unwrap();
+    for other in [format!("file://{path}"), format!("file:{path}"), format!("{folder}/.//a.parquet")] {
+        assert_error(added.add_files([&other]).await, ErrorKind::AlreadyExists, "in the table already");
+        assert_error(added.add_files([&path, &other]).await, ErrorKind::InvalidInput, "listed twice");
+    }
+}

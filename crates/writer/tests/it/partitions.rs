@@ -103,6 +103,14 @@ async fn unsorted_input_beyond_the_budget_still_makes_one_file_for_each_partitio
     assert!(files.iter().any(|file| file.split_offsets().len() > 1), "the budget forced no row group");
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn ten_thousand_unsorted_partitions_make_a_file_each_and_not_one_for_each_batch() {
+    let table = NewTable::of_ids().partitioned("id").create().await;
+    let files = write(&table, (0..8).map(|_| ids(0..10_000))).await;
+    assert_eq!(files.len(), 10_000);
+    assert!(files.iter().all(|file| file.record_count() == 8));
+}
+
 proptest! {
     #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

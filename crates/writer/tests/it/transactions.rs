@@ -324,3 +324,11 @@ async fn rows_do_not_land_in_a_replacement_that_requires_what_they_lack() {
         assert_eq!(orphans(&stale).await.len(), 0);
     }
 }
+
+#[tokio::test]
+async fn a_replacement_does_not_give_the_name_of_an_old_partition_field_to_another_column() {
+    let old = NewTable::of_ids().partitioned("id").create().await;
+    let schema = Schema::new([Field::optional(1, "id", Type::String)]).unwrap();
+    let definition = CreateTableRequest::new(old.name().unwrap().clone(), schema);
+    assert_error(Transaction::replace(&old, definition).await, InvalidInput, "a partition field, current or past");
+}

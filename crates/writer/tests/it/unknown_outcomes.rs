@@ -216,3 +216,13 @@ async fn a_property_is_found_after_a_lost_reply_and_sent_again_after_a_lost_requ
         assert_eq!(table.refresh().await.unwrap().metadata().property("k"), Some("v"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_return_to_earlier_identifier_fields_is_sent_again() {
+    let key = sastrugi_spec::Field::required(1, "id", Type::Long);
+    let (table, catalog) = NewTable::of([key]).create_faulty().await;
+    let table = UpdateSchema::new(&table).set_identifier_fields(["id"]).await.unwrap();
+    catalog.inject([LoseRequest]);
+    assert_eq!(attempts(UpdateSchema::new(&table).set_identifier_fields([""; 0]).await), 2);
+    assert_eq!(table.refresh().await.unwrap().metadata().current_schema().identifier_field_ids(), []);
+}

@@ -2,10 +2,10 @@
 //!
 //! Only what the update itself changes is judged, so that a fault left by another writer can be mended.
 
-use std::collections::HashMap;
-
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, Field, FieldId, FormatVersion, PartitionSpec, Result, Schema, Transform, Type};
+
+use crate::evolve::names;
 
 pub(super) fn against_table(schema: &Schema, table: &TableMetadata) -> Result<()> {
     let old = table.current_schema();
@@ -19,27 +19,7 @@ pub(super) fn against_table(schema: &Schema, table: &TableMetadata) -> Result<()
     for field in schema.all_fields().filter(|field| old.field(field.id()) != Some(field)) {
         may_change(old.field(field.id()), field, table).map_err(|error| named(schema, field.id(), error))?;
     }
-    // Iceberg Java cannot load a table in which any spec, however old, has such a name.
-    for field in table.specs().iter().flat_map(PartitionSpec::fields) {
-        let namesake = |schema: &Schema| schema.find(&field.name().into()).map(Field::id);
-        if let Some(id) = namesake(schema).filter(|id| Some(*id) != namesake(old))
-            && !(field.source_id() == Some(id) && matches!(field.transform(), Transform::Identity | Transform::Void))
-        {
-            let problem = "a partition field, current or past, has this name and holds other values";
-            return Err(named(schema, id, Error::invalid(problem)));
-        }
-    }
-    // Nor one in which any schema has a column `"a.b"` beside a field `b` of a struct `a`.
-    let mut full_names = HashMap::new();
-    for (id, path) in schema.all_fields().filter_map(|field| Some((field.id(), schema.path(field.id())?))) {
-        if let Some(other) = full_names.insert(path.parts().join("."), id)
-            && [id, other].iter().any(|id| schema.path(*id) != old.path(*id))
-        {
-            let problem = "another column has the same full name, and other engines cannot tell them apart";
-            return Err(named(schema, id, Error::invalid(problem)));
-        }
-    }
-    Ok(())
+    names::check(schema, Some(old), table.specs())
 }
 
 fn may_go(id: FieldId, schema: &Schema, table: &TableMetadata) -> Result<()> {
