@@ -1,11 +1,15 @@
 //! Random changes to a table's columns, layout and format.
 
 use rand::prelude::*;
-use sastrugi_spec::{FormatVersion, PartitionSpec, Type};
+use sastrugi_spec::{Field, FormatVersion, PartitionSpec, Schema, Type};
 use sastrugi_writer::{NewField, Position, TableWriteExt};
 
 use super::rows::{Column, DAY};
 use super::{PARTITION_FIELDS, Run};
+
+fn only(name: &str, ty: Type) -> Schema {
+    Schema::new([Field::optional(100, name, ty)]).unwrap()
+}
 
 impl Run {
     pub(super) async fn change_columns(&mut self) {
@@ -26,7 +30,11 @@ impl Run {
         let update = match (random.random_range(0..6), free, wider) {
             (0 | 1, _, Some(wider)) => {
                 columns[at].ty = wider.clone();
-                update.widen_column(name, wider)
+                if random.random() {
+                    update.widen_column(name, wider)
+                } else {
+                    update.union_by_name(only(&name, wider))
+                }
             }
             (0 | 2, ..) if is_loose => update.drop_column(columns.remove(at).name),
             (1 | 3, Some(free), _) if is_loose => {
@@ -41,8 +49,12 @@ impl Run {
                 column.write_default = column.initial_default.clone();
                 let field = NewField::optional(free, column.ty.clone());
                 let field = column.write_default.clone().into_iter().fold(field, NewField::with_default);
+                let union = (column.write_default.is_none() && random.random()).then(|| only(free, column.ty.clone()));
                 columns.push(column);
-                update.add_field(field)
+                match union {
+                    Some(schema) => update.union_by_name(schema),
+                    None => update.add_field(field),
+                }
             }
             _ if is_v3 && is_loose => {
                 let value = columns[at].any_value(random);

@@ -1,11 +1,12 @@
 //! Random changes to a table's rows, each made to the model too.
 
+use parquet::arrow::ArrowWriter;
 use rand::prelude::*;
 use sastrugi_catalog::Table;
 use sastrugi_spec::{FormatVersion, Result, Value};
 use sastrugi_writer::{TableWriteExt, UpsertWriter, WhenMatched, WhenNotMatched};
 
-use super::rows::{Column, Filter, KEY, Row, Rows, to_batch};
+use super::rows::{Column, DAY, Filter, KEY, Row, Rows, to_batch};
 use super::{BRANCHES, Run};
 
 /// Adds rows as new ones, in the place of any with their keys.
@@ -18,7 +19,7 @@ impl Run {
         let branch = *BRANCHES.choose(&mut self.random).unwrap();
         let (table, mut rows) = (self.table.clone(), self.model.rows(branch));
         let (given, filter) = (self.given_columns(), Filter::any(&mut self.random, &self.model.columns, self.last_key));
-        let (sql, choice) = (filter.sql(), if rows.len() < 6 { 0 } else { self.random.random_range(0..20) });
+        let (sql, choice) = (filter.sql(), if rows.len() < 6 { 0 } else { self.random.random_range(0..22) });
         let mut new = self.new_rows(&given);
         print!("on {branch}: ");
         let outcome = match choice {
@@ -64,11 +65,12 @@ impl Run {
                 table.truncate().branch(branch).await
             }
             14..=16 if self.model.format > FormatVersion::V1 => self.upsert(branch, &mut rows, &given, new).await,
+            20 | 21 => self.add_file(branch, &mut rows).await,
             _ => self.merge(branch, &mut rows, &given, new, filter).await,
         };
         self.table = outcome.unwrap();
         if let Some(version) = self.model.commit(&self.table, branch, rows).await {
-            version.is_append = choice <= 2;
+            version.is_append = !(3..20).contains(&choice);
         }
     }
 
@@ -100,6 +102,25 @@ impl Run {
             field.transform().apply(&value).unwrap()
         });
         values.collect()
+    }
+
+    /// A file without field ids. It has one row, and so is in one partition.
+    async fn add_file(&mut self, branch: &str, rows: &mut Rows) -> Result<Table> {
+        // Once there is a mapping, a name that came back still means the column that first had it.
+        let is_first = self.table.metadata().name_mapping()?.is_none();
+        let stored = self.model.columns.iter().filter(|it| it.slot <= DAY || is_first && !it.ty.is_nested());
+        let given: Vec<_> = stored.cloned().collect();
+        self.last_key += 1;
+        let mut row = self.row(self.last_key, &given);
+        row.values.retain(|slot, _| given.iter().any(|column| column.slot == *slot));
+        println!("add a file with {row:?}");
+        let batch = to_batch(&given, std::slice::from_ref(&row));
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+        writer.write(&batch).unwrap();
+        let location = format!("memory://elsewhere/{}.parquet", self.last_key);
+        self.table.storage().write(&location, writer.into_inner().unwrap().into()).await?;
+        insert(rows, [row]);
+        self.table.add_files([location]).branch(branch).await
     }
 
     async fn merge(
