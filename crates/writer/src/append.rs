@@ -5,13 +5,14 @@ use std::fmt;
 use arrow_array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::{Error, Result};
-use tracing::Instrument;
 
 use crate::ChangeFiles;
 use crate::data::{DEFAULT_MEMORY_BUDGET, DataWriter};
+use crate::input::with_our_errors;
+use crate::operation::in_span;
 use crate::snapshot::{SnapshotOptions, snapshot_steps};
 
 /// Writes batches to a table and commits them as one snapshot. It runs when awaited, and gives the next [`Table`].
@@ -70,13 +71,9 @@ impl<'a> Append<'a> {
     where
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
-        let batches = batches.map_err(|error| match error.into().downcast::<Error>() {
-            Ok(ours) => *ours,
-            Err(other) => Error::invalid("the input failed").with_source(other),
-        });
         Self {
             table: table.clone(),
-            batches: batches.boxed(),
+            batches: with_our_errors(batches),
             options: SnapshotOptions::default(),
             memory_budget: DEFAULT_MEMORY_BUDGET,
         }
@@ -116,11 +113,7 @@ impl<'a> IntoFuture for Append<'a> {
     type IntoFuture = BoxFuture<'a, Result<Table>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (table, span) = (self.table.clone(), tracing::info_span!("append", table = %self.table));
-        self.run()
-            .map(move |outcome| outcome.map_err(|error| error.with_table("append to", table)))
-            .instrument(span)
-            .boxed()
+        in_span(tracing::info_span!("append", table = %self.table), "append to", self.table.clone(), self.run())
     }
 }
 

@@ -1,13 +1,12 @@
 //! Committing data files that have been written already.
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::{Error, Result};
-use tracing::Instrument;
 
 use crate::ChangeFiles;
+use crate::operation::in_span;
 use crate::snapshot::{SnapshotOptions, snapshot_steps};
 
 /// Commits data files as one snapshot. It runs when awaited, and gives the next [`Table`].
@@ -60,10 +59,6 @@ impl IntoFuture for AppendFiles {
     type IntoFuture = BoxFuture<'static, Result<Table>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (table, span) = (self.table.clone(), tracing::info_span!("append_files", table = %self.table));
-        self.run()
-            .map(move |outcome| outcome.map_err(|error| error.with_table("append to", table)))
-            .instrument(span)
-            .boxed()
+        in_span(tracing::info_span!("append_files", table = %self.table), "append to", self.table.clone(), self.run())
     }
 }

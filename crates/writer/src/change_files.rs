@@ -2,15 +2,14 @@
 
 use std::collections::HashSet;
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::{BoundExpr, Filter};
 use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::table::{Operation, Snapshot};
 use sastrugi_spec::{Error, Partition, Result, SnapshotId, SpecId};
-use tracing::Instrument;
 
+use crate::operation::in_span;
 use crate::snapshot::{
     Changes, FileRef, Isolation, Partitions, Reading, RowSet, SnapshotOptions, SnapshotProducer, snapshot_steps,
 };
@@ -188,14 +187,14 @@ impl ChangeFiles {
 
     /// Like [`run`](Self::run). `files` holds what was written for this change, and loses what it does not commit.
     pub(crate) async fn run_with(mut self, files: &Uncommitted) -> Result<Table> {
-        let prepared = self.prepare(files).await;
+        let prepared = self.prepare(files);
         if prepared.is_err() {
             files.remove().await;
         }
         crate::commit::commit(&self.table, prepared?).await
     }
 
-    pub(crate) async fn prepare(&mut self, files: &Uncommitted) -> Result<SnapshotProducer> {
+    pub(crate) fn prepare(&mut self, files: &Uncommitted) -> Result<SnapshotProducer> {
         let operation = self.settle_operation()?;
         let metadata = self.table.metadata();
         let has_read_all =
@@ -243,10 +242,6 @@ impl IntoFuture for ChangeFiles {
     type IntoFuture = BoxFuture<'static, Result<Table>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (table, span) = (self.table.clone(), tracing::info_span!("change_files", table = %self.table));
-        self.run()
-            .map(move |outcome| outcome.map_err(|error| error.with_table("commit to", table)))
-            .instrument(span)
-            .boxed()
+        in_span(tracing::info_span!("change_files", table = %self.table), "commit to", self.table.clone(), self.run())
     }
 }

@@ -1,16 +1,10 @@
 //! Tasks on the caller's runtime.
 
-use std::num::NonZeroUsize;
-use std::sync::LazyLock;
-
 use sastrugi_spec::{Error, ErrorKind, Result};
+pub(crate) use sastrugi_storage::internal::CORES;
 use tokio::runtime::Handle;
 use tokio::task::{JoinError, JoinHandle};
 use tracing::Instrument;
-
-/// Asking the system reads files, so it is done once.
-pub(crate) static CORES: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
 
 /// Starts `work` in the caller's tracing span. Dropping the handle does not stop it.
 pub(crate) fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Result<JoinHandle<T>> {

@@ -34,8 +34,7 @@ impl Grant {
 
     /// Whether a refusal could mean that the credential has run out.
     pub(super) fn may_be_stale(&self) -> bool {
-        let interval = if self.failure.is_some() { MIN_INTERVAL_MS } else { DENIAL_INTERVAL_MS };
-        self.has_worked.load(Ordering::Relaxed) || self.is_older_than(interval)
+        self.has_worked.load(Ordering::Relaxed) || self.may_be_incomplete()
     }
 
     /// Whether to ask for a credential that the grant lacks.

@@ -7,9 +7,9 @@ use sastrugi_catalog::{CommitWarning, Table};
 use sastrugi_spec::table::{MAIN_BRANCH, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result};
-use tracing::Instrument;
 
 use crate::commit::{Change, Proposal, commit};
+use crate::operation::in_span;
 use crate::uncommitted::Uncommitted;
 
 /// An operation that is a function of the table's metadata.
@@ -38,7 +38,7 @@ pub(crate) use awaitable;
 
 pub(crate) fn start<E: Edit>(table: Table, edit: E) -> BoxFuture<'static, Result<Table>> {
     let span = tracing::info_span!("edit", verb = E::VERB, %table);
-    async move { run(&table, edit).await.map_err(|error| error.with_table(E::VERB, &table)) }.instrument(span).boxed()
+    in_span(span, E::VERB, table.clone(), async move { run(&table, edit).await })
 }
 
 pub(crate) async fn run(table: &Table, edit: impl Edit) -> Result<Table> {

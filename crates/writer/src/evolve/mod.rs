@@ -14,6 +14,7 @@ use sastrugi_spec::Result;
 pub use self::schema::{NewField, Position, UpdateSchema};
 pub use self::settings::{SetLocation, SetSortOrder, UpdateProperties};
 pub use self::spec::UpdateSpec;
+pub(crate) use self::spec::same_term;
 pub use self::upgrade::UpgradeFormat;
 
 /// Refuses in a new table the names and properties that a change to an existing one may not bring in.

@@ -240,6 +240,6 @@ impl<'a> Editor<'a> {
     }
 }
 
-fn same_term(a: &PartitionField, b: &PartitionField) -> bool {
+pub(crate) fn same_term(a: &PartitionField, b: &PartitionField) -> bool {
     a.source_ids() == b.source_ids() && a.transform() == b.transform()
 }

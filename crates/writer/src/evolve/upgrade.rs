@@ -6,10 +6,10 @@ use sastrugi_catalog::internal::with_loaded;
 use sastrugi_catalog::{LoadedTable, Table};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{FormatVersion, Result};
-use tracing::Instrument;
 
 use crate::ChangeFiles;
 use crate::commit::{Change, Proposal, commit};
+use crate::operation::in_span;
 use crate::snapshot::SnapshotProducer;
 use crate::uncommitted::Uncommitted;
 
@@ -58,9 +58,7 @@ impl IntoFuture for UpgradeFormat {
         let Self { table, version } = self;
         let span = tracing::info_span!("upgrade", %table);
         let change = Upgrading { version, snapshot: None, files: Uncommitted::new(table.storage()) };
-        async move { commit(&table, change).await.map_err(|error| error.with_table("upgrade", &table)) }
-            .instrument(span)
-            .boxed()
+        in_span(span, "upgrade", table.clone(), async move { commit(&table, change).await })
     }
 }
 
@@ -82,7 +80,7 @@ impl Upgrading {
             let upgraded = with_loaded(table, LoadedTable::new(after, table.storage().clone()));
             let snapshot = match &mut self.snapshot {
                 Some(snapshot) => snapshot,
-                none => none.insert(ChangeFiles::new(&upgraded).prepare(&self.files).await?),
+                none => none.insert(ChangeFiles::new(&upgraded).prepare(&self.files)?),
             };
             proposal = snapshot.propose(&upgraded).await?;
             updates.append(&mut proposal.updates);

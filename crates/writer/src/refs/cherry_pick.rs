@@ -3,24 +3,22 @@
 use std::future::ready;
 
 use futures::future::BoxFuture;
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::{DataFile, EntryStatus, ManifestContent, ManifestEntry, ManifestFile, ManifestReader};
 use sastrugi_spec::table::{MAIN_BRANCH, Operation, Snapshot, TableMetadata};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::internal::compute;
-use tracing::Instrument;
 
 use super::{FastForward, Revision, branch, descends_from};
 use crate::ChangeFiles;
 use crate::evolve::edit;
-use crate::snapshot::{COMMIT_KEY, history_of};
+use crate::operation::in_span;
+use crate::snapshot::{COMMIT_KEY, MANIFESTS_IN_FLIGHT, REPLACE_PARTITIONS, history_of};
 
 const SOURCE_SNAPSHOT_ID: &str = "source-snapshot-id";
 const STAGED_WAP_ID: &str = "wap.id";
 const PUBLISHED_WAP_ID: &str = "published-wap-id";
-const REPLACE_PARTITIONS: &str = "replace-partitions";
-const MANIFESTS_IN_FLIGHT: usize = 8;
 
 /// Repeats the change of one snapshot on `main`. It runs when awaited, and gives the next [`Table`].
 ///
@@ -86,11 +84,12 @@ impl IntoFuture for CherryPick {
     type IntoFuture = BoxFuture<'static, Result<Table>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (table, span) = (self.table.clone(), tracing::info_span!("cherry_pick", table = %self.table));
-        self.run()
-            .map(move |outcome| outcome.map_err(|error| error.with_table("cherry-pick in", table)))
-            .instrument(span)
-            .boxed()
+        in_span(
+            tracing::info_span!("cherry_pick", table = %self.table),
+            "cherry-pick in",
+            self.table.clone(),
+            self.run(),
+        )
     }
 }
 

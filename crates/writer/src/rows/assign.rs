@@ -13,7 +13,7 @@ use sastrugi_spec::internal::literal_value;
 use sastrugi_spec::{ColumnPath, Error, Field, Result, ScanTask, Schema, Value};
 
 use super::edit::{Edit, Fate};
-use super::{AnyError, failure_of};
+use crate::input::{AnyError, failure_of};
 use crate::keys::name_of;
 
 pub(super) type Computation = Arc<dyn Fn(&RecordBatch) -> Result<RecordBatch, AnyError> + Send + Sync>;

@@ -13,7 +13,7 @@ use sastrugi_spec::{Error, Field, FieldId, Result, ScanTask, Schema};
 
 use super::edit::{Edit, Fate};
 use super::source::{Source, SourceRow};
-use super::{AnyError, failure_of};
+use crate::input::{AnyError, failure_of};
 use crate::keys::Keys;
 
 /// Judges the table's rows and their matches in the source, side by side.

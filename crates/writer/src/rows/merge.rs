@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
+use futures::Stream;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, TryStreamExt};
 use sastrugi_arrow::{StringLayout, to_arrow_schema};
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::{Expr, Filter};
@@ -18,7 +18,8 @@ use super::edit::Fate;
 use super::join::{Join, MatchTest};
 use super::settings::{Choices, row_steps};
 use super::source::Source;
-use super::{failure_of, traced};
+use super::traced;
+use crate::input::with_our_errors;
 use crate::keys::{Keys, name_of};
 use crate::snapshot::SnapshotOptions;
 
@@ -137,7 +138,7 @@ impl<'a> Merge<'a> {
     {
         Self {
             table: table.clone(),
-            batches: batches.map_err(|error| failure_of("the input", error.into())).boxed(),
+            batches: with_our_errors(batches),
             clauses: Clauses { on: paths(on), ..Clauses::default() },
             options: SnapshotOptions::default(),
             choices: Choices::default(),

@@ -19,33 +19,21 @@ mod settings;
 mod source;
 mod update;
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
-use sastrugi_spec::{Error, Result};
-use tracing::Instrument;
+use sastrugi_spec::Result;
 
 pub use self::delete::Delete;
 pub use self::merge::{Merge, WhenMatched, WhenNotMatched};
 pub use self::overwrite::Overwrite;
 pub use self::update::Update;
+use crate::operation::in_span;
 
-/// What a caller's closure may fail with.
-type AnyError = Box<dyn std::error::Error + Send + Sync>;
-
-fn failure_of(what: &str, error: AnyError) -> Error {
-    match error.downcast::<Error>() {
-        Ok(ours) => *ours,
-        Err(other) => Error::invalid(format_args!("{what} failed")).with_source(other),
-    }
-}
-
-/// Runs an operation in a span, with errors that say what could not be done to which table.
+/// [`in_span`], with the span that all changes of rows share.
 pub(crate) fn traced<'a>(
     verb: &'static str,
     table: Table,
     work: impl Future<Output = Result<Table>> + Send + 'a,
 ) -> BoxFuture<'a, Result<Table>> {
-    let span = tracing::info_span!("change_rows", verb, %table);
-    work.map(move |outcome| outcome.map_err(|error| error.with_table(verb, table))).instrument(span).boxed()
+    in_span(tracing::info_span!("change_rows", verb, %table), verb, table, work)
 }

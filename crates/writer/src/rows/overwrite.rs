@@ -6,21 +6,20 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, TryStreamExt};
 use sastrugi_arrow::{ConformByName, evaluate_filter};
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::{BoundExpr, Filter};
 use sastrugi_spec::table::Operation;
 use sastrugi_spec::{Error, Result, Schema};
-use sastrugi_storage::internal::compute;
 
 use super::change::RowChange;
 use super::edit::DeleteAll;
 use super::partitions::DeletePartitions;
 use super::settings::{Choices, Mode, row_steps};
-use super::{failure_of, traced};
-use crate::snapshot::SnapshotOptions;
-use crate::tasks::CORES;
+use super::traced;
+use crate::input::{compute_each, with_our_errors};
+use crate::snapshot::{REPLACE_PARTITIONS, SnapshotOptions};
 
 /// Replaces all of a table's rows, those within a [filter](Self::filter), or those of the
 /// [partitions that the input has](Self::dynamic_partitions), in one snapshot. It runs when awaited, and gives the next
@@ -71,7 +70,7 @@ impl<'a> Overwrite<'a> {
     {
         Self {
             table: table.clone(),
-            batches: batches.map_err(|error| failure_of("the input", error.into())).boxed(),
+            batches: with_our_errors(batches),
             filter: None,
             is_dynamic: false,
             options: SnapshotOptions::default(),
@@ -124,7 +123,7 @@ impl<'a> Overwrite<'a> {
         };
         let work = work.await;
         let describe = |commit: crate::ChangeFiles| match is_dynamic {
-            true => commit.read_partitions(replaced).snapshot_property("replace-partitions", "true"),
+            true => commit.read_partitions(replaced).snapshot_property(REPLACE_PARTITIONS, "true"),
             false => commit.read_filter(filter),
         };
         change.commit(work, |commit| describe(commit).operation(Operation::Overwrite)).await
@@ -141,21 +140,15 @@ fn within<'a>(
         return batches;
     }
     let shared = Arc::new((ConformByName::new(schema), schema.clone(), filter));
-    let mut rows_seen = 0;
-    let checking = batches.map_ok(move |batch| {
-        let (shared, rows_before) = (shared.clone(), rows_seen);
-        rows_seen += batch.num_rows() as u64;
-        compute(move || {
-            let (conform, schema, filter) = &*shared;
-            let batch = conform.conform(&batch, rows_before)?;
-            let inside = evaluate_filter(filter, schema, &batch)?;
-            match (!inside.values()).set_indices().next().map(|row| rows_before + row as u64 + 1) {
-                Some(row) => Err(Error::invalid(format_args!("row {row} is outside the filter {filter}"))),
-                None => Ok(batch),
-            }
-        })
-    });
-    checking.try_buffered(*CORES).boxed()
+    compute_each(batches, move |batch, rows_before| {
+        let (conform, schema, filter) = &*shared;
+        let batch = conform.conform(&batch, rows_before)?;
+        let inside = evaluate_filter(filter, schema, &batch)?;
+        match (!inside.values()).set_indices().next().map(|row| rows_before + row as u64 + 1) {
+            Some(row) => Err(Error::invalid(format_args!("row {row} is outside the filter {filter}"))),
+            None => Ok(batch),
+        }
+    })
 }
 
 impl<'a> IntoFuture for Overwrite<'a> {

@@ -15,8 +15,8 @@ use sastrugi_spec::expr::{BoundExpr, Expr, Filter, col};
 use sastrugi_spec::{Error, Field, FieldId, Result, Schema, Value};
 use sastrugi_storage::internal::compute;
 
+use crate::input::compute_each;
 use crate::keys::{Keys, name_of};
-use crate::tasks::CORES;
 
 /// Up to this many values of a key column prune the table one by one. With more, only their range does.
 const MAX_LISTED_VALUES: usize = 1 << 16;
@@ -75,19 +75,6 @@ impl SourceShape {
         Ok(Self { conform: ConformByName::new(&with_markers), columns, required, absent, with_markers, deletes })
     }
 
-    fn conform_all<'a>(
-        self: Arc<Self>,
-        batches: BoxStream<'a, Result<RecordBatch>>,
-    ) -> BoxStream<'a, Result<SourceBatch>> {
-        let mut rows_seen = 0;
-        let conforming = batches.map_ok(move |batch| {
-            let (shape, rows_before) = (self.clone(), rows_seen);
-            rows_seen += batch.num_rows() as u64;
-            compute(move || shape.conform(&batch, rows_before))
-        });
-        conforming.try_buffered(*CORES).boxed()
-    }
-
     fn conform(&self, batch: &RecordBatch, rows_before: u64) -> Result<SourceBatch> {
         let lacking = |column: &&Field| batch.column_by_name(column.name()).is_none();
         if let Some(column) = self.with_markers.fields().iter().find(lacking) {
@@ -134,8 +121,9 @@ impl Source {
         keys.take_from(&first.slice(0, 0), 0)?;
         let shape = Arc::new(SourceShape::new(table, first.schema_ref(), deletes.as_ref(), writes_rows)?);
         let (columns, keys) = (shape.columns.clone(), keys.clone());
-        let batches =
-            shape.conform_all(futures::stream::iter([Ok(first)]).chain(batches).boxed()).try_collect().await?;
+        let batches = futures::stream::iter([Ok(first)]).chain(batches).boxed();
+        let batches = compute_each(batches, move |batch, rows_before| shape.conform(&batch, rows_before));
+        let batches = batches.try_collect().await?;
         compute(move || Self::index(columns, batches, &keys)).await
     }
 

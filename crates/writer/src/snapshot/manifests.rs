@@ -19,7 +19,7 @@ use crate::properties::Properties;
 use crate::uncommitted::Uncommitted;
 
 /// How many manifests are read or written at a time.
-pub(super) const MANIFESTS_IN_FLIGHT: usize = 8;
+pub(crate) const MANIFESTS_IN_FLIGHT: usize = 8;
 
 /// The files that can share a manifest: those of one spec, and either data or deletes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

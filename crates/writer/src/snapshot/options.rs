@@ -13,6 +13,8 @@ use sastrugi_spec::{Error, Result};
 
 /// The entry of a snapshot's summary that holds its commit key.
 pub(crate) const COMMIT_KEY: &str = "sastrugi.commit-key";
+/// The summary property that marks a dynamic overwrite.
+pub(crate) const REPLACE_PARTITIONS: &str = "replace-partitions";
 
 #[derive(Clone, Debug)]
 pub(crate) struct SnapshotOptions {

@@ -8,7 +8,7 @@ use sastrugi_spec::{
     Transform, Type,
 };
 
-use crate::evolve::names;
+use crate::evolve::{names, same_term};
 
 /// `kept` gets the columns that keep their ids in the first plan. The transaction's files hold those ids, so every
 /// later plan must give the same.
@@ -97,8 +97,6 @@ fn continues(old: &Type, new: &Type) -> bool {
 }
 
 fn renumbered_spec(table: &TableMetadata, given: &PartitionSpec, version: FormatVersion) -> Result<PartitionSpec> {
-    let is_alike =
-        |a: &PartitionField, b: &PartitionField| (a.source_ids(), a.transform()) == (b.source_ids(), b.transform());
     let with = |field: &PartitionField, id: FieldId, name: &str, transform: &Transform| {
         let source = field
             .source_id()
@@ -108,7 +106,7 @@ fn renumbered_spec(table: &TableMetadata, given: &PartitionSpec, version: Format
     let (mut fields, mut new): (_, Vec<_>) = (Vec::new(), given.fields().iter().collect());
     // Format 1 knows a field by its position, so one that goes leaves a void in its place.
     for old in table.default_spec().fields().iter().filter(|_| version == FormatVersion::V1) {
-        fields.push(match new.iter().position(|field| is_alike(field, old)).map(|at| new.remove(at)) {
+        fields.push(match new.iter().position(|field| same_term(field, old)).map(|at| new.remove(at)) {
             Some(field) => with(field, old.id(), field.name(), field.transform())?,
             None if *old.transform() == Transform::Void => old.clone(),
             None => with(old, old.id(), &format!("{}_{}", old.name(), old.id()), &Transform::Void)?,
@@ -116,7 +114,7 @@ fn renumbered_spec(table: &TableMetadata, given: &PartitionSpec, version: Format
     }
     let mut last = table.last_partition_id();
     for field in new {
-        let earlier = table.specs().iter().flat_map(PartitionSpec::fields).filter(|old| is_alike(old, field));
+        let earlier = table.specs().iter().flat_map(PartitionSpec::fields).filter(|old| same_term(old, field));
         let id = match earlier.max_by_key(|old| old.name() == field.name()).filter(|_| version > FormatVersion::V1) {
             Some(old) => old.id(),
             None => {
