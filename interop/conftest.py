@@ -11,6 +11,7 @@ from pyiceberg.catalog.rest import RestCatalog
 
 from peers.azurite import Azurite, azurite_server
 from peers.duck import Duck
+from peers.fakesnow import Fakesnow, fakesnow_server
 from peers.iceberg_java import IcebergJava
 from peers.postgres import Postgres, postgres_server
 from peers.readers import DuckReader, PyIcebergReader, Reader, SparkReader
@@ -25,6 +26,7 @@ for variable in [name for name in os.environ if name.startswith(("AWS_", "AZURE_
 os.environ.update(AWS_SHARED_CREDENTIALS_FILE=os.devnull, SASTRUGI_CONFIG=os.devnull)
 # No peer may look for credentials, or listen, beyond the loopback interface.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
+os.environ.update(SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true")
 
 
 @pytest.fixture(scope="session")
@@ -64,6 +66,12 @@ def seaweed(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Seaweed]:
 @pytest.fixture(scope="session")
 def azurite(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Azurite]:
     with azurite_server(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def fakesnow(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Fakesnow]:
+    with fakesnow_server(tmp_path_factory.mktemp("fakesnow")) as server:
         yield server
 
 

@@ -33,6 +33,16 @@ def wheel_files(name: str, requirement: str) -> Path:
     return installed(name, requirement, lambda folder: run([*command, "--target", folder]))
 
 
+def python_environment(name: str, *requirements: str) -> Path:
+    """A virtual environment, for a peer whose needs conflict with `requirements.txt`. Its programs are in `bin`."""
+
+    def install(folder: Path) -> None:
+        run([sys.executable, "-m", "venv", "--without-pip", folder])
+        run([CACHE / "uv/bin/uv", "pip", "install", "--python", folder, *requirements])
+
+    return installed(name, " ".join(requirements), install)
+
+
 def conda_packages(name: str, *packages: str) -> Path:
     """An environment from conda-forge, with its programs in `bin`. Needs micromamba."""
     return installed(name, " ".join(packages), lambda folder: conda_install(folder, *packages))
