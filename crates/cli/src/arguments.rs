@@ -6,7 +6,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
 use crate::commands::{
-    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, table, view,
+    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, table, upgrade, view,
 };
 use crate::target::CatalogArguments;
 
@@ -64,7 +64,7 @@ pub(crate) enum Command {
     Upsert(merge::Upsert),
     AddFiles(rows::AddFiles),
     Alter(alter::Arguments),
-    Upgrade(alter::Upgrade),
+    Upgrade(upgrade::Arguments),
     /// Create, move, list, rename or drop branches
     Branch(refs::Arguments),
     /// Create, move, list, rename or drop tags

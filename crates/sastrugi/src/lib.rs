@@ -46,6 +46,7 @@
 //! | `rest_client` | REST catalogs | `rest-client` (default) |
 //! | `reader` | Scans: planning tasks, and reading them | `reader` (default); `avro` and `orc` add those data files |
 //! | `writer` | Data files and commits | `writer` (default) |
+//! | `maintenance` | Upgrading a table's format | `maintenance` (default) |
 //! | `import` | CSV, JSON Lines and Parquet files as rows for a table | `import` |
 
 mod arguments;
@@ -61,6 +62,8 @@ pub use lake::Lake;
 pub use sastrugi_catalog as catalog;
 #[cfg(feature = "import")]
 pub use sastrugi_import as import;
+#[cfg(feature = "maintenance")]
+pub use sastrugi_maintenance as maintenance;
 #[cfg(feature = "reader")]
 pub use sastrugi_reader as reader;
 #[cfg(feature = "rest-client")]
@@ -88,6 +91,8 @@ pub mod prelude {
     pub use arrow_array::RecordBatch;
     pub use futures::TryStreamExt as _;
     pub use sastrugi_catalog::Table;
+    #[cfg(feature = "maintenance")]
+    pub use sastrugi_maintenance::TableMaintenanceExt;
     #[cfg(feature = "reader")]
     pub use sastrugi_reader::TableScanExt;
     pub use sastrugi_spec::FormatVersion;

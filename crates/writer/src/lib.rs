@@ -119,9 +119,7 @@ pub use append_files::AppendFiles;
 pub use change_files::ChangeFiles;
 pub use data::DataWriter;
 pub use deletes::{EqualityDeleteWriter, PositionDeleteWriter, PositionDeletes, UpsertWriter};
-pub use evolve::{
-    NewField, Position, SetLocation, SetSortOrder, UpdateProperties, UpdateSchema, UpdateSpec, UpgradeFormat,
-};
+pub use evolve::{NewField, Position, SetLocation, SetSortOrder, UpdateProperties, UpdateSchema, UpdateSpec};
 pub use refs::{CherryPick, FastForward, Retention, Revision, Rollback, UpdateRefs};
 pub use rows::{Delete, Merge, Overwrite, Update, WhenMatched, WhenNotMatched};
 pub use snapshot::{FileRef, Isolation};
@@ -131,5 +129,8 @@ pub use transaction::Transaction;
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::deletes::set_vector;
     pub use crate::evolve::check_new_table;
+    pub use crate::rows::replanning;
+    pub use crate::transaction::is_staged;
 }

@@ -3,14 +3,13 @@
 use arrow_array::RecordBatch;
 use futures::Stream;
 use sastrugi_catalog::Table;
+use sastrugi_spec::ColumnPath;
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::{ColumnPath, FormatVersion};
 
 use crate::{
     AddFiles, Append, AppendFiles, ChangeFiles, CherryPick, Delete, FastForward, Merge, Overwrite, Revision, Rollback,
     SetLocation, SetSortOrder, Transaction, Update, UpdateProperties, UpdateRefs, UpdateSchema, UpdateSpec,
-    UpgradeFormat,
 };
 
 mod sealed {
@@ -74,9 +73,6 @@ pub trait TableWriteExt: sealed::Sealed {
 
     /// Sets the folder for new files: see [`SetLocation::new`].
     fn set_location(&self, location: impl Into<String>) -> SetLocation;
-
-    /// Moves to a later format version: see [`UpgradeFormat::new`].
-    fn upgrade_format(&self, version: FormatVersion) -> UpgradeFormat;
 
     /// Changes branches and tags: see [`UpdateRefs::new`].
     fn update_refs(&self) -> UpdateRefs;
@@ -161,10 +157,6 @@ impl TableWriteExt for Table {
 
     fn set_location(&self, location: impl Into<String>) -> SetLocation {
         SetLocation::new(self, location)
-    }
-
-    fn upgrade_format(&self, version: FormatVersion) -> UpgradeFormat {
-        UpgradeFormat::new(self, version)
     }
 
     fn update_refs(&self) -> UpdateRefs {

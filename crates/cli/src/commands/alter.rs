@@ -1,4 +1,4 @@
-//! `sastrugi alter` and `sastrugi upgrade`.
+//! `sastrugi alter`.
 
 use std::path::PathBuf;
 
@@ -204,26 +204,4 @@ fn respelled(theirs: &[Field], ours: &[Field]) -> Vec<Field> {
         field.clone().with_name(own.name()).with_type(ty)
     };
     theirs.iter().map(respell).collect()
-}
-
-/// Move a table to a later format version, for good
-#[derive(Args)]
-#[group(skip)]
-#[command(after_help = "\
-Every engine that uses the table must support the new version.
-
-Examples:
-  sastrugi upgrade shop.orders --to 3")]
-pub(crate) struct Upgrade {
-    #[command(flatten)]
-    table: TableToChange,
-    /// 2 or 3
-    #[arg(long, value_name = "N")]
-    to: FormatVersion,
-}
-
-pub(crate) async fn upgrade(Upgrade { table, to }: Upgrade, catalog: &CatalogArguments) -> Outcome {
-    let table = table.load(catalog).await?.upgrade_format(to).await?;
-    tell_change(&table, format_args!("upgraded {table} to format version {to}"));
-    Ok(())
 }

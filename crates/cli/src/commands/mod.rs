@@ -14,6 +14,7 @@ pub(crate) mod refs;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod table;
+pub(crate) mod upgrade;
 pub(crate) mod view;
 
 use sastrugi::spec::table::RefKind;
@@ -39,7 +40,7 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Upsert(arguments) => arguments.run(&catalog).await,
         Command::AddFiles(arguments) => arguments.run(&catalog).await,
         Command::Alter(arguments) => alter::run(arguments, &catalog).await,
-        Command::Upgrade(arguments) => alter::upgrade(arguments, &catalog).await,
+        Command::Upgrade(arguments) => upgrade::run(arguments, &catalog).await,
         Command::Branch(arguments) => refs::run(RefKind::Branch, arguments, &catalog).await,
         Command::Tag(arguments) => refs::run(RefKind::Tag, arguments, &catalog).await,
         Command::FastForward(arguments) => arguments.fast_forward(&catalog).await,

@@ -7,6 +7,7 @@ use crate::shell::{Shell, assert_mentions};
 fn alter_changes_columns_and_old_rows_follow() {
     let shell = Shell::with_orders();
     shell.fails("alter shop.orders add-column tier int --default 1", 1, &["column tier", "format version 3"]);
+    assert_mentions(&shell.ok("upgrade shop.orders --to 3 --dry-run"), &["would upgrade", "main: row ids"]);
     says(&shell, "upgrade shop.orders --to 3", &["upgraded shop.orders"]);
     says(&shell, "upgrade shop.orders --to 3", &["nothing to change"]);
     shell.write("wider.csv", "id,note\n4,hello\n");

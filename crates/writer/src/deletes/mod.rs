@@ -7,5 +7,5 @@ mod position_file;
 mod upsert;
 
 pub use self::equality::EqualityDeleteWriter;
-pub use self::position::{PositionDeleteWriter, PositionDeletes};
+pub use self::position::{PositionDeleteWriter, PositionDeletes, set_vector};
 pub use self::upsert::UpsertWriter;

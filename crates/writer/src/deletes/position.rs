@@ -189,6 +189,11 @@ impl PositionDeleteWriter {
     }
 }
 
+/// Makes `positions` all that is deleted from a task's file, for a caller that has read its earlier deletes already.
+pub fn set_vector(writer: &mut PositionDeleteWriter, task: &ScanTask, positions: DeletionVector) {
+    writer.target(task.path(), task.spec_id(), task.partition(), task.record_count()).positions = positions;
+}
+
 impl Target {
     async fn merge_earlier(
         mut self,

@@ -6,7 +6,6 @@ mod property_checks;
 mod schema;
 mod settings;
 mod spec;
-mod upgrade;
 
 use sastrugi_catalog::CreateTableRequest;
 use sastrugi_spec::Result;
@@ -15,7 +14,6 @@ pub use self::schema::{NewField, Position, UpdateSchema};
 pub use self::settings::{SetLocation, SetSortOrder, UpdateProperties};
 pub use self::spec::UpdateSpec;
 pub(crate) use self::spec::same_term;
-pub use self::upgrade::UpgradeFormat;
 
 /// Refuses in a new table the names and properties that a change to an existing one may not bring in.
 pub fn check_new_table(request: &CreateTableRequest) -> Result<()> {

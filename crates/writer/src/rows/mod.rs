@@ -26,6 +26,7 @@ use sastrugi_spec::Result;
 pub use self::delete::Delete;
 pub use self::merge::{Merge, WhenMatched, WhenNotMatched};
 pub use self::overwrite::Overwrite;
+pub use self::replan::replanning;
 pub use self::update::Update;
 use crate::operation::in_span;
 

@@ -17,25 +17,40 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// Runs `attempt` on the table, and on its newest version for as long as the outcome is a conflict.
 pub(super) async fn until_no_conflict<F>(
-    mut table: Table,
+    table: Table,
     options: &SnapshotOptions,
     attempt: impl Fn(Table) -> F + Send,
 ) -> Result<Table>
 where
     F: Future<Output = Result<Table>> + Send,
 {
-    let (policy, started) = (RetryPolicy::new(Properties::of(table.metadata()))?, Instant::now());
-    // A plan made from the same would meet the same conflict.
     let basis = |table: &Table| {
         let metadata = table.metadata();
         let head = options.head(metadata).map(|head| head.map(Snapshot::id));
         head.map(|head| (head, metadata.format_version(), metadata.current_schema().id()))
     };
+    let unless_replayed = move |table: Table| {
+        let attempt = attempt(table.clone());
+        async move {
+            match options.replayed(&table).await? {
+                Some(replayed) => Ok(replayed),
+                None => attempt.await,
+            }
+        }
+    };
+    replanning(table, basis, unless_replayed).await
+}
+
+/// Repeats `attempt` after each conflict, as long as the table's `basis` has changed: a plan made from the same would
+/// meet the same conflict.
+pub async fn replanning<T, B: PartialEq, F: Future<Output = Result<T>>>(
+    mut table: Table,
+    basis: impl Fn(&Table) -> Result<B>,
+    attempt: impl Fn(Table) -> F,
+) -> Result<T> {
+    let (policy, started) = (RetryPolicy::new(Properties::of(table.metadata()))?, Instant::now());
     let mut replans = 0;
     loop {
-        if let Some(replayed) = options.replayed(&table).await? {
-            return Ok(replayed);
-        }
         let conflict = match attempt(table.clone()).await {
             Err(error) if error.kind() == ErrorKind::Conflict => error,
             outcome => return outcome,

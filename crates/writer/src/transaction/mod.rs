@@ -158,6 +158,11 @@ impl Transaction {
     }
 }
 
+/// Whether `table` is a transaction's, so that commits to it are only staged.
+pub fn is_staged(table: &Table) -> bool {
+    Stage::of(table).is_some()
+}
+
 fn check(transactions: &[Transaction]) -> Result<()> {
     let (mut names, mut catalogs) = (HashSet::new(), HashSet::new());
     for transaction in transactions {

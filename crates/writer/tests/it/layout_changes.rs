@@ -1,12 +1,13 @@
-//! Changing the partition spec, the sort order, properties, the location and the format version.
+//! Changing the partition spec, the sort order, properties and the location.
 
 use sastrugi_catalog::Table;
+use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{ErrorKind, FormatVersion, NameMapping, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::TableWriteExt;
 
-use crate::fixture::{NewTable, entries, head, ids, ids_on, manifests};
+use crate::fixture::{NewTable, entries, head, ids, ids_on};
 use crate::schema_changes::table;
 
 fn fields(table: &Table) -> Vec<String> {
@@ -34,7 +35,7 @@ async fn format_1_voids_a_removed_field_in_place_and_adds_at_the_end() {
     assert_eq!(fields(&table), ["1000 id_1000 void", "1001 at_month void", "1002 at_day day", "1003 id identity"]);
     let table = table.append([ids([1, 2])]).await.unwrap();
 
-    let table = table.upgrade_format(FormatVersion::V2).await.unwrap();
+    let table = table.upgrade(FormatVersion::V2).await.unwrap().into_table();
     let table = table.update_spec().add_field("month(at)").await.unwrap();
     assert_eq!(fields(&table), ["1002 at_day day", "1003 id identity", "1001 at_month month"]);
     assert_eq!(ids_on(&table.append([ids([3])]).await.unwrap(), "main").await, [1, 2, 3]);
@@ -63,7 +64,7 @@ async fn change_to_what_the_table_has_commits_nothing() {
     let (table, catalog) = table("id: long").partitioned("id").with("k", "v").create_faulty().await;
     let same = table.update_spec().clear().add_field("id").await.unwrap().set_sort_order("").await.unwrap();
     let same = same.update_properties().set("k", "v").remove("absent").await.unwrap();
-    let same = same.set_location("memory://lake/t/").await.unwrap().upgrade_format(FormatVersion::V3).await.unwrap();
+    let same = same.set_location("memory://lake/t/").await.unwrap();
     assert_eq!((same.last_commit().unwrap().attempts(), catalog.commits().len()), (0, 0));
 }
 
@@ -139,26 +140,4 @@ async fn new_location_takes_new_files_and_old_ones_stay_readable() {
     let entries = entries(&table, head(&table)).await;
     assert_eq!(entries.iter().filter(|it| it.data_file().file_path().starts_with("memory://lake/moved/")).count(), 1);
     assert_eq!(ids_on(&table, "main").await, [1, 2]);
-}
-
-#[tokio::test]
-async fn upgrade_to_3_gives_rows_their_ids_in_the_same_commit() {
-    for version in [FormatVersion::V1, FormatVersion::V2] {
-        let (table, catalog) = NewTable::of_ids().version(version).create_faulty().await;
-        let table = table.append([ids([1, 2, 3])]).await.unwrap().upgrade_format(FormatVersion::V3).await.unwrap();
-        assert_eq!(catalog.commits().len(), 2);
-        assert_eq!((head(&table).first_row_id(), table.metadata().next_row_id()), (Some(0), Some(3)));
-        assert_eq!(manifests(&table, head(&table)).await[0].first_row_id(), Some(0));
-        assert_eq!(table.last_commit().unwrap().snapshot_id(), Some(head(&table).id()));
-        assert_error(table.upgrade_format(version).await, ErrorKind::InvalidInput, "cannot go back");
-        drop(table.update_schema().add_column("v", Type::Variant).await.unwrap());
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn upgrade_keeps_a_concurrent_append() {
-    let stale = NewTable::of_ids().version(FormatVersion::V2).create().await;
-    drop(stale.append([ids([1, 2])]).await.unwrap());
-    let table = stale.upgrade_format(FormatVersion::V3).await.unwrap();
-    assert_eq!((ids_on(&table, "main").await, table.metadata().next_row_id()), (vec![1, 2], Some(2)));
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sastrugi_catalog::{CommitWarning, Table};
+use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_spec::{ErrorKind, FormatVersion, SnapshotId};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::{Retention, Revision, TableWriteExt};
@@ -81,7 +82,7 @@ async fn rollback_to_a_time_stays_on_the_branch_and_is_logged() {
 #[tokio::test]
 async fn going_back_past_the_upgrade_to_3_warns() {
     let warnings = |table: &Table| table.last_commit().unwrap().warnings().to_vec();
-    let table = forked(FormatVersion::V2).await.upgrade_format(FormatVersion::V3).await.unwrap();
+    let table = forked(FormatVersion::V2).await.upgrade(FormatVersion::V3).await.unwrap().into_table();
     let upgraded = head(&table).id();
     let table = table.append([ids([4])]).await.unwrap().rollback(upgraded).await.unwrap();
     assert_eq!(warnings(&table), []);
@@ -90,7 +91,7 @@ async fn going_back_past_the_upgrade_to_3_warns() {
     let table = table.rollback("first").await.unwrap();
     assert_eq!(warnings(&table), [CommitWarning::BeforeFormatUpgrade]);
     assert!(warnings(&table)[0].to_string().contains("Snowflake"));
-    assert!(head(&table.upgrade_format(FormatVersion::V3).await.unwrap()).first_row_id().is_some());
+    assert!(head(&table.upgrade(FormatVersion::V3).await.unwrap().into_table()).first_row_id().is_some());
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Random changes to a table's columns, layout and format.
 
 use rand::prelude::*;
+use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_spec::{Field, FormatVersion, PartitionSpec, Schema, Type};
 use sastrugi_writer::{NewField, Position, TableWriteExt};
 
@@ -103,8 +104,16 @@ impl Run {
         let from_v1 = self.model.format == FormatVersion::V1;
         self.model.format = if from_v1 { FormatVersion::V2 } else { FormatVersion::V3 };
         println!("upgrade to {}", self.model.format);
-        self.table = self.table.upgrade_format(self.model.format).await.unwrap();
-        self.model.commit(&self.table, "main", self.model.rows("main")).await;
+        self.table = self.table.upgrade(self.model.format).await.unwrap().into_table();
+        let mut branches: Vec<_> = self.model.branches.keys().copied().filter(|name| *name != "main").collect();
+        branches.push("main");
+        for branch in branches.into_iter().filter(|_| !from_v1) {
+            let id = self.table.metadata().snapshot_by_ref(branch).unwrap().id();
+            match self.model.versions.iter().position(|version| version.id == id) {
+                Some(shared) => drop(self.model.branches.insert(branch, shared)),
+                None => drop(self.model.record(&self.table, id, branch, self.model.rows(branch)).await),
+            }
+        }
         self.choose_modes().await;
     }
 

@@ -54,11 +54,22 @@ impl Model {
     }
 
     /// Records that an operation has left `rows` on `branch`. One that changed no row may have committed nothing.
-    pub(super) async fn commit(&mut self, table: &Table, branch: &'static str, mut rows: Rows) -> Option<&mut Version> {
+    pub(super) async fn commit(&mut self, table: &Table, branch: &'static str, rows: Rows) -> Option<&mut Version> {
         let Some(id) = table.last_commit().unwrap().snapshot_id() else {
             assert_eq!(rows, self.rows(branch), "rows should have changed, but there is no new snapshot");
             return None;
         };
+        self.record(table, id, branch, rows).await
+    }
+
+    /// Records that the snapshot `id` has left `rows` on `branch`.
+    pub(super) async fn record(
+        &mut self,
+        table: &Table,
+        id: SnapshotId,
+        branch: &'static str,
+        mut rows: Rows,
+    ) -> Option<&mut Version> {
         let (snapshot, parent) = (table.metadata().snapshot(id).unwrap(), self.head(branch));
         assert_eq!(snapshot.parent_id(), parent.map(|parent| self.versions[parent].id));
 
