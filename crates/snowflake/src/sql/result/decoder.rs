@@ -1,0 +1,120 @@
+//! One chunk's bytes to batches.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::{StreamDecoder, StreamReader};
+use arrow_schema::{Schema, SchemaRef};
+use base64::prelude::*;
+use bytes::Bytes;
+use flate2::read::MultiGzDecoder;
+use sastrugi_spec::{Error, Result};
+use serde::Deserialize;
+
+use super::column::{Decoding, Kind, RowType};
+use super::{Payload, arrow, json};
+use crate::sql::http::MAX_REPLY_BYTES;
+
+pub(in crate::sql) struct Decoder {
+    schema: SchemaRef,
+    /// Each with its declared scale.
+    kinds: Vec<(Kind, Option<i64>)>,
+}
+
+/// A wrapper, since serde borrows only a `Cow` that is a field by itself.
+#[derive(Deserialize)]
+struct Cell<'a>(#[serde(borrow)] Cow<'a, str>);
+
+type JsonRows<'a> = Vec<Vec<Option<Cell<'a>>>>;
+
+#[derive(Deserialize)]
+struct Partition<'a> {
+    #[serde(borrow)]
+    data: JsonRows<'a>,
+}
+
+impl Decoder {
+    pub(in crate::sql) fn new(columns: &[RowType], decoding: Decoding) -> Self {
+        let kinds: Vec<_> = columns.iter().map(|column| (column.kind(decoding), column.scale)).collect();
+        let fields: Vec<_> = columns.iter().zip(&kinds).map(|(column, (kind, _))| column.field(kind)).collect();
+        Self { schema: Arc::new(Schema::new(fields)), kinds }
+    }
+
+    pub(in crate::sql) fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    pub(super) fn decode(&self, payload: Payload) -> Result<Vec<RecordBatch>> {
+        let mut batches = match payload {
+            Payload::JsonRows(rows) => vec![self.json(parse(rows.get().as_bytes())?)?],
+            Payload::JsonChunk(bytes) => vec![self.json(parse(&[b"[", &*inflate(bytes)?, b"]"].concat())?)?],
+            Payload::JsonPartition(bytes) => vec![self.json(parse::<Partition>(&inflate(bytes)?)?.data)?],
+            Payload::Arrow(bytes) => self.arrow(inflate(bytes)?)?,
+            Payload::ArrowBase64(text) => self.arrow(from_base64(&text)?.into())?,
+        };
+        batches.retain(|batch| batch.num_rows() > 0);
+        Ok(batches)
+    }
+
+    fn json(&self, rows: JsonRows) -> Result<RecordBatch> {
+        rows.iter().try_for_each(|row| self.expect_width(row.len()))?;
+        self.batch(rows.len(), |index, kind, _| {
+            json::read(kind, rows.iter().map(|row| row[index].as_ref().map(|cell| &*cell.0)))
+        })
+    }
+
+    /// `StreamDecoder` allocates no more than the bytes that it is given, whatever lengths they claim.
+    fn arrow(&self, bytes: Bytes) -> Result<Vec<RecordBatch>> {
+        let (mut stream, mut buffer, mut batches) = (StreamDecoder::new(), Buffer::from(bytes), Vec::new());
+        while let Some(sent) = stream.decode(&mut buffer).map_err(Error::corrupt)? {
+            self.expect_width(sent.num_columns())?;
+            batches.push(self.batch(sent.num_rows(), |index, kind, declared_scale| {
+                let scale = RowType::of(sent.schema_ref().field(index)).scale.or(declared_scale);
+                arrow::read(kind, sent.column(index), scale)
+            })?);
+        }
+        stream.finish().map_err(Error::corrupt)?;
+        Ok(batches)
+    }
+
+    fn batch(&self, rows: usize, read: impl Fn(usize, &Kind, Option<i64>) -> Result<ArrayRef>) -> Result<RecordBatch> {
+        let columns = self.kinds.iter().enumerate().map(|(index, (kind, scale))| {
+            read(index, kind, *scale).map_err(|error| error.with_field(self.schema.field(index).name()))
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(self.schema.clone(), columns.collect::<Result<_>>()?, &options)
+            .map_err(Error::corrupt)
+    }
+
+    fn expect_width(&self, found: usize) -> Result<()> {
+        match self.kinds.len() {
+            width if width == found => Ok(()),
+            width => Err(Error::corrupt(format_args!("it has {found} columns where {width} were promised"))),
+        }
+    }
+}
+
+pub(super) fn stream_schema(base64: &str) -> Result<SchemaRef> {
+    Ok(StreamReader::try_new(from_base64(base64)?.as_slice(), None).map_err(Error::corrupt)?.schema())
+}
+
+fn from_base64(text: &str) -> Result<Vec<u8>> {
+    BASE64_STANDARD.decode(text.trim()).map_err(Error::corrupt)
+}
+
+fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(Error::corrupt)
+}
+
+/// Storage does not always say that a chunk is gzipped.
+fn inflate(bytes: Bytes) -> Result<Bytes> {
+    if !bytes.starts_with(&[0x1f, 0x8b]) {
+        return Ok(bytes);
+    }
+    let mut plain = Vec::new();
+    MultiGzDecoder::new(&*bytes).take(MAX_REPLY_BYTES as u64 + 1).read_to_end(&mut plain).map_err(Error::corrupt)?;
+    if plain.len() > MAX_REPLY_BYTES { Err(Error::corrupt("it is larger than 1 GiB")) } else { Ok(plain.into()) }
+}
