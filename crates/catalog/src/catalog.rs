@@ -10,7 +10,7 @@ use sastrugi_spec::{Error, ErrorKind, Result};
 
 use crate::{
     CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, LoadedTable, LoadedView,
-    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest,
+    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest, WriteFeature,
 };
 
 /// Names from a catalog, in no set order. A catalog that pages fetches each page as the stream reaches it.
@@ -37,9 +37,16 @@ pub type Listing<T> = BoxStream<'static, Result<T>>;
 /// | Unknown | [`ErrorKind::CommitStateUnknown`]: the change may have taken effect, or still may. The same holds when the future is dropped. |
 #[async_trait]
 pub trait Catalog: Debug + Send + Sync + 'static {
-    /// How the unquoted parts of a name fold when text is parsed for this catalog. By default they do not.
+    /// How the unquoted parts of a name fold when text is parsed for this catalog, or for the columns of its tables.
+    /// By default they do not.
     fn identifier_case(&self) -> IdentifierCase {
         IdentifierCase::Exact
+    }
+
+    /// Fails with [`ErrorKind::Unsupported`], and says what to do instead, if the catalog's tables must not be written
+    /// in this way. By default everything is allowed.
+    fn ensure_allowed(&self, _feature: WriteFeature) -> Result<()> {
+        Ok(())
     }
 
     /// Lists the namespaces directly inside `parent`, or those at the top.

@@ -38,19 +38,22 @@ mod open;
 mod planning;
 mod report;
 mod request;
+mod restriction;
 mod table;
 
 pub use catalog::{Catalog, Listing};
 pub use commit_info::{CommitInfo, CommitWarning};
 pub use load_many::LoadTables;
 pub use loaded::{LoadedTable, LoadedView};
-pub use name::{IdentifierCase, Namespace, TableName};
+pub use name::{Namespace, TableName};
 pub use open::OpenTable;
 pub use planning::{PlannedFile, PlannedScan, ScanPlanning, ScanRequest};
 pub use report::ScanReport;
 pub use request::{
     CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, RegisterRequest, UpdateNamespaceRequest,
 };
+pub use restriction::WriteFeature;
+pub use sastrugi_spec::IdentifierCase;
 pub use table::Table;
 
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::view::ViewMetadata;
+use sastrugi_spec::{IdentifierCase, Schema};
 use sastrugi_storage::Storage;
 
 use crate::ScanPlanning;
@@ -56,6 +57,15 @@ impl LoadedTable {
     #[must_use]
     pub fn with_attachment(self, attachment: Arc<dyn Any + Send + Sync>) -> Self {
         Self { attachment: Some(attachment), ..self }
+    }
+
+    /// Has the schemas resolve names as the table's catalog does.
+    pub(crate) fn folding(self, case: IdentifierCase) -> Self {
+        let schemas = self.metadata.schemas().iter().chain([self.metadata.current_schema()]);
+        if schemas.map(Schema::identifier_case).all(|own| own == case) {
+            return self;
+        }
+        Self { metadata: Arc::unwrap_or_clone(self.metadata).with_identifier_case(case).into(), ..self }
     }
 
     /// The attachment, if there is one of this type.

@@ -3,21 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_spec::{Error, ErrorKind, IdentifierCase, Result};
 use serde::{Deserialize, Serialize};
-
-/// What happens to the unquoted parts of a name when text is parsed. Parsed names always match exactly.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum IdentifierCase {
-    /// They stay as written.
-    #[default]
-    Exact,
-    /// They fold to upper case, as in Snowflake.
-    Upper,
-    /// They fold to lower case.
-    Lower,
-}
 
 /// The name of a namespace: one or more levels, none of them empty.
 ///
@@ -202,13 +189,7 @@ fn take_quoted(mut text: &str) -> Option<(String, &str)> {
 
 fn take_unquoted(text: &str, case: IdentifierCase) -> (String, &str) {
     let (part, after) = text.split_at(text.find(['.', '"']).unwrap_or(text.len()));
-    let part = part.trim_end();
-    let folded = match case {
-        IdentifierCase::Exact => part.to_owned(),
-        IdentifierCase::Upper => part.to_uppercase(),
-        IdentifierCase::Lower => part.to_lowercase(),
-    };
-    (folded, after)
+    (case.fold(part.trim_end()).into_owned(), after)
 }
 
 fn malformed(text: &str, reason: &str) -> Error {

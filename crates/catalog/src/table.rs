@@ -13,7 +13,7 @@ use tracing::instrument;
 
 use crate::commit_info::CommitFacts;
 use crate::manifest_cache::ManifestCache;
-use crate::{Catalog, CommitInfo, CommitRequest, CreateTableRequest, LoadedTable, OpenTable, TableName};
+use crate::{Catalog, CommitInfo, CommitRequest, CreateTableRequest, LoadedTable, OpenTable, TableName, WriteFeature};
 
 /// One version of a table: its metadata, and the way to its files and its catalog.
 ///
@@ -76,7 +76,15 @@ impl Table {
     }
 
     fn new(origin: Origin, loaded: LoadedTable) -> Self {
-        Self { shared: Arc::new(Shared { origin, cache: Arc::new(ManifestCache::new()) }), loaded, last_commit: None }
+        Self::sharing(Arc::new(Shared { origin, cache: Arc::new(ManifestCache::new()) }), loaded)
+    }
+
+    fn sharing(shared: Arc<Shared>, loaded: LoadedTable) -> Self {
+        let loaded = match &shared.origin {
+            Origin::Catalog { catalog, .. } => loaded.folding(catalog.identifier_case()),
+            Origin::Files(_) => loaded,
+        };
+        Self { shared, loaded, last_commit: None }
     }
 
     /// The table's name in its catalog. A table that was [opened](Self::open) has none.
@@ -162,6 +170,11 @@ impl Table {
         self.commit_target().map(drop)
     }
 
+    /// Fails if the table's catalog forbids this way of writing. Call it before writing files that need it.
+    pub fn ensure_allowed(&self, feature: WriteFeature) -> Result<()> {
+        self.catalog().map_or(Ok(()), |catalog| catalog.ensure_allowed(feature))
+    }
+
     /// Sends one commit to the catalog, without retrying, and returns the version that it made.
     ///
     /// The commit also requires the table's uuid, so it cannot land on another table of the same name.
@@ -192,7 +205,7 @@ impl Table {
     }
 
     fn followed_by(&self, loaded: LoadedTable) -> Self {
-        Self { shared: Arc::clone(&self.shared), loaded, last_commit: None }
+        Self::sharing(Arc::clone(&self.shared), loaded)
     }
 }
 
@@ -230,7 +243,7 @@ pub fn with_loaded(table: &Table, loaded: LoadedTable) -> Table {
 pub fn with_catalog(table: &Table, catalog: Arc<dyn Catalog>, loaded: LoadedTable) -> Table {
     let Some(name) = table.name().cloned() else { return table.followed_by(loaded) };
     let shared = Shared { origin: Origin::Catalog { catalog, name }, cache: Arc::clone(&table.shared.cache) };
-    Table { shared: Arc::new(shared), loaded, last_commit: None }
+    Table::sharing(Arc::new(shared), loaded)
 }
 
 /// Caches a manifest list that the caller has just written, so that the next commit need not read it. The entries

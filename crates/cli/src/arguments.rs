@@ -6,7 +6,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
 use crate::commands::{
-    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, table, upgrade, view,
+    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, snowflake, table, upgrade,
+    view,
 };
 use crate::target::CatalogArguments;
 
@@ -81,6 +82,7 @@ pub(crate) enum Command {
     View(view::Arguments),
     Namespace(namespace::Arguments),
     Catalogs(catalogs::Arguments),
+    Snowflake(snowflake::Arguments),
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -80,12 +80,12 @@ pub(crate) fn input_rows(
 }
 
 /// Runs an operation, and shows how far it has read its input.
-pub(crate) async fn perform(
+pub(crate) async fn perform<T>(
     verb: &'static str,
     import: &Import,
     interrupt: &Interrupt,
-    operation: impl IntoFuture<Output = sastrugi::Result<Table>>,
-) -> Outcome<Table> {
+    operation: impl IntoFuture<Output = sastrugi::Result<T>>,
+) -> Outcome<T> {
     let progress = progress(verb, import);
     let outcome = operation.await;
     drop(progress);

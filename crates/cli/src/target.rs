@@ -15,11 +15,11 @@ use crate::failure::{Failure, Outcome};
 #[derive(Args)]
 #[command(next_help_heading = "Catalog")]
 pub(crate) struct CatalogArguments {
-    /// A folder, an http(s):// or postgres:// URL, or a name from `sastrugi catalogs` [default: ./warehouse]
+    /// A folder, an http(s)://, postgres:// or snowflake:// URL, or a name from `sastrugi catalogs` [default: ./warehouse]
     #[arg(long, global = true, value_name = "URI")]
     #[arg(env = "SASTRUGI_CATALOG", hide_env_values = true)]
     catalog: Option<PathBuf>,
-    /// Where new tables go, or which warehouse of a REST catalog [default: the catalog's own]
+    /// Where new tables go, which warehouse of a REST catalog, or Snowflake's virtual warehouse [default: the catalog's own]
     #[arg(long, global = true, value_name = "W")]
     warehouse: Option<String>,
     /// Set a property of the catalog or of storage, such as s3.endpoint
@@ -56,13 +56,17 @@ impl CatalogArguments {
     }
 
     pub(crate) fn connect(&self) -> Connecting {
+        self.connections.open(self.settings())
+    }
+
+    pub(crate) fn settings(&self) -> Connect {
         let uri = self.catalog.as_deref().unwrap_or(Path::new("./warehouse"));
         let connect = sastrugi::connect(uri).properties(self.set.clone());
-        self.connections.open(self.warehouse.iter().fold(connect, Connect::warehouse))
+        self.warehouse.iter().fold(connect, Connect::warehouse)
     }
 
     /// The storage for a table that is given by its location.
-    fn storage(&self) -> Storage {
+    pub(crate) fn storage(&self) -> Storage {
         Storage::from_properties(self.set.clone())
     }
 }

@@ -90,6 +90,13 @@ impl Error {
         self
     }
 
+    /// Puts advice on the cause or the remedy at the end of the message, in parentheses.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl fmt::Display) -> Self {
+        self.0.message = format!("{} ({hint})", self.0.message);
+        self
+    }
+
     /// Changes the kind, for a layer that knows better whose fault it is.
     #[must_use]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {

@@ -78,11 +78,12 @@ impl<'a> Lexer<'a> {
     }
 
     pub(crate) fn path(&mut self) -> Result<ColumnPath> {
-        let mut parts = vec![self.name()?];
-        while self.accept(".") {
+        let (mut parts, mut unquoted) = (Vec::new(), Vec::new());
+        while parts.is_empty() || self.accept(".") {
+            unquoted.push(matches!(self.peek(0), Token::Word(_)));
             parts.push(self.name()?);
         }
-        Ok(ColumnPath::new(parts))
+        Ok(ColumnPath::parsed(parts, unquoted))
     }
 
     pub(crate) fn expected(&self, what: &str) -> Error {
@@ -149,7 +150,7 @@ fn quoted(text: &str, quote: char) -> Result<(String, usize), &'static str> {
     Err("a quote that is never closed")
 }
 
-fn is_word_character(character: char) -> bool {
+pub(crate) fn is_word_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '$')
 }
 

@@ -45,7 +45,9 @@ pub use ids::{FieldId, SchemaId, SnapshotId, SortOrderId, SpecId};
 pub use partition::{
     NullOrder, Partition, PartitionField, PartitionSpec, SortDirection, SortField, SortOrder, Transform,
 };
-pub use schema::{ColumnPath, Field, ListType, MapType, MappedField, NameMapping, Schema, StructType, Type};
+pub use schema::{
+    ColumnPath, Field, IdentifierCase, ListType, MapType, MappedField, NameMapping, Schema, StructType, Type,
+};
 pub use task::{DeleteFile, ScanTask};
 pub use value::Value;
 

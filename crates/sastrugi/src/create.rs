@@ -85,7 +85,7 @@ impl CreateTable {
     /// Checks all that can be checked here, so that a mistake leaves no namespace behind.
     fn request(self, name: TableName) -> Result<CreateTableRequest> {
         let version = self.properties.get(FORMAT_VERSION).map_or(Ok(FormatVersion::V2), |version| version.parse())?;
-        let schema = self.schema.resolve(version)?;
+        let schema = self.schema.resolve(version)?.with_identifier_case(self.catalog.identifier_case());
         schema.validate(version)?;
         let mut request = CreateTableRequest::new(name, schema.clone()).with_properties(self.properties);
         if !self.partition_by.is_empty() {

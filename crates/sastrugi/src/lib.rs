@@ -47,6 +47,7 @@
 //! | `reader` | Scans: planning tasks, and reading them | `reader` (default); `avro` and `orc` add those data files |
 //! | `writer` | Data files and commits | `writer` (default) |
 //! | `maintenance` | Upgrading a table's format | `maintenance` (default) |
+//! | `snowflake` | Snowflake's accounts, catalog and dialect | `snowflake` (default); `snowflake-sql` adds SQL, loads and the v3 upgrade, and `snowflake-check` the check of a table |
 //! | `import` | CSV, JSON Lines and Parquet files as rows for a table | `import` |
 
 mod arguments;
@@ -68,6 +69,8 @@ pub use sastrugi_maintenance as maintenance;
 pub use sastrugi_reader as reader;
 #[cfg(feature = "rest-client")]
 pub use sastrugi_rest_client as rest_client;
+#[cfg(feature = "snowflake")]
+pub use sastrugi_snowflake as snowflake;
 pub use sastrugi_spec as spec;
 pub use sastrugi_spec::{Error, ErrorKind, Result};
 #[cfg(feature = "sql-catalog")]

@@ -139,6 +139,10 @@ impl Catalog for FaultyCatalog {
         self.inner.load_table(name).await
     }
 
+    fn ensure_allowed(&self, feature: sastrugi_catalog::WriteFeature) -> Result<()> {
+        self.inner.ensure_allowed(feature)
+    }
+
     fn identifier_case(&self) -> IdentifierCase {
         self.inner.identifier_case()
     }

@@ -4,14 +4,25 @@
 //! - [`CountingStore`] records the requests that reach storage, and [`FaultyStore`] makes chosen ones go wrong.
 //! - [`FaultyCatalog`] refuses commits, or loses them or their replies.
 //! - `rest`, a feature, has a stand-in for REST catalogs and a proxy that spoils requests.
+//! - `horizon`, a feature, has a stand-in for Snowflake's catalog, and `keys` for its user.
+//! - `snowflake_sql`, a feature, has a stand-in for Snowflake's two SQL protocols and its stages, and
+//!   `snowflake_tables` an account behind it.
 //! - [`catalog_suite!`] runs the same conformance tests on any catalog.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod assertions;
 mod faulty_catalog;
+#[cfg(feature = "horizon")]
+pub mod horizon;
+#[cfg(feature = "horizon")]
+pub mod keys;
 mod orders;
 #[cfg(feature = "rest")]
 pub mod rest;
+#[cfg(feature = "snowflake-sql")]
+pub mod snowflake_sql;
+#[cfg(feature = "snowflake-sql")]
+pub mod snowflake_tables;
 mod store;
 pub mod suite;
 mod warehouse;

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{Field as ArrowField, Fields};
-use sastrugi_arrow::internal::to_arrow_type;
+use sastrugi_arrow::internal::{fold_columns, to_arrow_type};
 use sastrugi_arrow::{ConformByName, StringLayout, nested_column};
 use sastrugi_spec::{ColumnPath, Error, Field, FieldId, Result, Schema};
 
@@ -67,7 +67,7 @@ impl Keys {
 
     /// The keys of a caller's batch, in the form of [`schema`](Self::schema). Its other columns are ignored.
     pub(crate) fn take_from(&self, batch: &RecordBatch, rows_before: u64) -> Result<RecordBatch> {
-        let keys = self.only(&batch.clone().into(), self.schema.fields())?;
+        let keys = self.only(&fold_columns(batch, &self.schema)?.into(), self.schema.fields())?;
         self.conform.conform(&keys.into(), rows_before)
     }
 

@@ -14,7 +14,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions
 use arrow_buffer::NullBuffer;
 use arrow_schema::{ArrowError, DataType, Fields, SchemaRef};
 use sastrugi_spec::internal::name_hint;
-use sastrugi_spec::{Error, Field, Result, Schema, Type};
+use sastrugi_spec::{Error, Field, IdentifierCase, Result, Schema, Type};
 
 use self::misfit::{Fit, Misfit};
 use crate::schema::{StringLayout, to_arrow_schema};
@@ -22,7 +22,8 @@ use crate::values::{complete_default, repeat_value};
 
 /// Turns a caller's batches into the plain Arrow form of a table's schema, matching by name at every depth.
 ///
-/// Names are compared exactly, and their order does not matter. A missing field takes its write default, or else
+/// Names are compared exactly, and their order does not matter. Where the schema folds names, a column that it lacks
+/// stands for the one of its folded name. A missing field takes its write default, or else
 /// null. Nullability in the Arrow schema is ignored: the values decide. A column of another type is converted as
 /// long as no value changes:
 ///
@@ -78,11 +79,29 @@ impl ConformByName {
     /// is required and missing, or that has an unrelated type; and naming the row too for a null in a required column
     /// or a value that would change.
     pub fn conform(&self, batch: &RecordBatch, rows_before: u64) -> Result<RecordBatch> {
-        let columns = children(&batch.clone().into(), self.schema.fields(), self.output.fields())
+        let columns = children(&fold_columns(batch, &self.schema)?.into(), self.schema.fields(), self.output.fields())
             .map_err(|misfit| misfit.into_error(rows_before))?;
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
         RecordBatch::try_new_with_options(self.output.clone(), columns, &options).map_err(Error::invalid)
     }
+}
+
+/// The batch with each top-level column that `schema` has only under its folded name renamed to that.
+pub fn fold_columns(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
+    let case = schema.identifier_case();
+    if case == IdentifierCase::Exact {
+        return Ok(batch.clone());
+    }
+    let known: HashSet<&str> = schema.fields().iter().map(Field::name).collect();
+    let fields = batch.schema_ref().fields().iter().map(|field| match case.fold(field.name()) {
+        folded if !known.contains(field.name().as_str()) && known.contains(&*folded) => {
+            Arc::new(field.as_ref().clone().with_name(folded))
+        }
+        _ => field.clone(),
+    });
+    let renamed = Arc::new(arrow_schema::Schema::new(fields.collect::<Fields>()));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    RecordBatch::try_new_with_options(renamed, batch.columns().to_vec(), &options).map_err(Error::invalid)
 }
 
 /// The arrays for `fields`, from those of `input` with the same names.

@@ -247,5 +247,7 @@ async fn drop_if_untouched(lake: &Lake, start: &Table) -> sastrugi::Result<()> {
         return lake.rename_table(&aside, name).await;
     }
     lake.drop_table(&aside).await?;
-    created.storage().delete(file).await
+    // The catalog's credentials may not allow it, and the table is gone all the same.
+    let _ = created.storage().delete(file).await;
+    Ok(())
 }

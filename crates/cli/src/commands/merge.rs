@@ -102,6 +102,7 @@ impl Changes {
             schema.fields().iter().map(|column| column.clone().with_required(column.is_required() && !may_delete));
         let Some(flag) = &self.delete_flag else { return Ok((Schema::new(columns)?, None)) };
         let (name, text) = flag.split_once('=').map_or((flag.as_str(), None), |(name, text)| (name, Some(text)));
+        let name = schema.find(&name.into()).filter(|_| !name.contains('.')).map_or(name, Field::name);
         let (path, ty) = (ColumnPath::new([name]), if text.is_some() { Type::String } else { Type::Boolean });
         let own = Field::optional(schema.highest_field_id().0.saturating_add(1), name, ty);
         let columns = Schema::new(columns.chain(schema.find(&path).is_none().then_some(own)))?;

@@ -13,6 +13,7 @@ mod properties;
 pub(crate) mod refs;
 pub(crate) mod rows;
 pub(crate) mod scan;
+pub(crate) mod snowflake;
 pub(crate) mod table;
 pub(crate) mod upgrade;
 pub(crate) mod view;
@@ -51,6 +52,7 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Describe(arguments) => describe::run(arguments, &catalog).await,
         Command::Table(arguments) => table::run(arguments, &catalog).await,
         Command::Namespace(arguments) => namespace::run(arguments, &catalog).await,
+        Command::Snowflake(arguments) => snowflake::run(arguments, &catalog).await,
         Command::Catalogs(arguments) => catalogs::run(arguments),
     }
 }

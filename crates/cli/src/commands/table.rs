@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use sastrugi::catalog::TableName;
+use sastrugi::catalog::{IdentifierCase, TableName};
 use sastrugi::prelude::*;
 use sastrugi::spec::table::properties::FORMAT_VERSION;
 use sastrugi::spec::{Field, Schema, Type};
@@ -162,8 +162,11 @@ async fn change(table: &Table, Changes { updates, unset }: Changes) -> sastrugi:
 
 impl Create {
     async fn run(self, catalog: &CatalogArguments) -> Outcome {
-        let schema = self.schema()?;
-        let mut create = catalog.connect().await?.create_table(&self.table, schema).properties(self.property);
+        // A mistake in the columns is reported before a new catalog is made.
+        self.schema(IdentifierCase::Exact)?;
+        let lake = catalog.connect().await?;
+        let schema = self.schema(lake.catalog().identifier_case())?;
+        let mut create = lake.create_table(&self.table, schema).properties(self.property);
         create = self.partition_by.into_iter().fold(create, |create, fields| create.partition_by(fields));
         create = self.sort_by.into_iter().fold(create, |create, fields| create.sort_by(fields));
         create = self.format_version.into_iter().fold(create, |create, version| create.format_version(version));
@@ -176,11 +179,11 @@ impl Create {
         Ok(())
     }
 
-    fn schema(&self) -> Outcome<Schema> {
+    fn schema(&self, case: IdentifierCase) -> Outcome<Schema> {
         let Some(path) = &self.schema else {
             let field = |(id, Column { name, ty, is_required }): (i32, Column)| match is_required {
-                true => Field::required(id, name, ty),
-                false => Field::optional(id, name, ty),
+                true => Field::required(id, case.column_name(&name), ty),
+                false => Field::optional(id, case.column_name(&name), ty),
             };
             return Ok(Schema::new((1..).zip(self.column.iter().cloned()).map(field))?);
         };

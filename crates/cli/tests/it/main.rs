@@ -12,3 +12,4 @@ mod process;
 mod reading;
 mod reports;
 mod shell;
+mod snowflake;

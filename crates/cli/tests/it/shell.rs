@@ -60,7 +60,7 @@ impl Shell {
         command.args(words).current_dir(&self.0);
         // No catalog, config file or cloud credential of whoever runs the tests may reach them.
         for (name, _) in std::env::vars_os() {
-            let prefixes = ["SASTRUGI_", "AWS_", "AZURE_", "GOOGLE_", "RUST_LOG"];
+            let prefixes = ["SASTRUGI_", "AWS_", "AZURE_", "GOOGLE_", "SNOWFLAKE_", "RUST_LOG"];
             if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
             }

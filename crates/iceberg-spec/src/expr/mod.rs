@@ -34,7 +34,7 @@
 //! | Sets and ranges | `a [NOT] IN (1, 2)`, `a [NOT] BETWEEN 1 AND 2` |
 //! | Null and NaN | `a IS [NOT] NULL`, `isnan(a)` |
 //! | Prefix | `s [NOT] LIKE 'abc%'`, `s LIKE 'a\_b%' ESCAPE '\'` |
-//! | Names | `a.b`, `"Order Id"`; case matters |
+//! | Names | `a.b`, `"Order Id"`; case matters, unless the catalog folds unquoted names |
 //! | Literals | `-1.5e3`, `'it''s'`, `X'00ff'`, `DATE '2024-01-31'`, `TIMESTAMP '2024-01-31 10:00'`, `'NaN'`, `NULL` |
 
 pub(crate) mod assign;

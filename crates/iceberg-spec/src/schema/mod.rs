@@ -1,5 +1,6 @@
 //! A table's columns.
 
+mod case;
 mod field;
 mod json;
 mod name_mapping;
@@ -11,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+pub use case::IdentifierCase;
 pub use field::Field;
 pub use name_mapping::{MappedField, NameMapping};
 pub use path::ColumnPath;
@@ -36,6 +38,7 @@ pub struct Schema {
     columns: StructType,
     identifier_field_ids: Arc<[FieldId]>,
     places: Arc<HashMap<FieldId, Place>>,
+    case: IdentifierCase,
 }
 
 /// Where a field stands: under which parent, and as which of its children.
@@ -57,7 +60,8 @@ impl Schema {
     fn from_struct(columns: StructType) -> Result<Self> {
         let mut places = HashMap::new();
         index(columns.fields(), None, 0, &mut places)?;
-        Ok(Self { id: SchemaId(0), columns, identifier_field_ids: Arc::default(), places: Arc::new(places) })
+        let (places, case) = (Arc::new(places), IdentifierCase::Exact);
+        Ok(Self { id: SchemaId(0), columns, identifier_field_ids: Arc::default(), places, case })
     }
 
     /// The same schema under another id.
@@ -70,6 +74,19 @@ impl Schema {
     #[must_use]
     pub fn with_identifier_field_ids(self, ids: impl IntoIterator<Item = FieldId>) -> Self {
         Self { identifier_field_ids: ids.into_iter().collect(), ..self }
+    }
+
+    /// Sets how unquoted names fold when they are [resolved](Self::resolve). It is not stored, and no part of equality.
+    ///
+    /// A table's schemas have the rule of its catalog.
+    #[must_use]
+    pub fn with_identifier_case(self, case: IdentifierCase) -> Self {
+        Self { case, ..self }
+    }
+
+    /// How unquoted names fold when they are resolved.
+    pub fn identifier_case(&self) -> IdentifierCase {
+        self.case
     }
 
     /// The id of this schema among the table's.
@@ -138,7 +155,10 @@ impl Schema {
         Some(positions)
     }
 
-    /// The field with this name. Case matters. Inside lists and maps, the names are `element`, `key` and `value`.
+    /// The field with this name. Inside lists and maps, the names are `element`, `key` and `value`.
+    ///
+    /// Case matters. If the schema [folds names](Self::with_identifier_case), an unquoted part means the field of its
+    /// folded name, and only where there is none the field of the name as written.
     ///
     /// # Errors
     /// If there is none. The message suggests the nearest name.
@@ -159,9 +179,14 @@ impl Schema {
         fn named<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
             fields.iter().find(|field| field.name() == name)
         }
-        path.as_written().and_then(|name| named(self.fields(), name)).or_else(|| {
-            let (first, rest) = path.parts().split_first()?;
-            rest.iter().try_fold(named(self.fields(), first)?, |parent, name| named(parent.ty().children(), name))
+        let part = |fields, index| {
+            let folded = path.folded_part(index, self.case).and_then(|name| named(fields, &name));
+            folded.or_else(|| named(fields, path.parts().get(index)?))
+        };
+        let whole = path.as_written().filter(|name| !matches!(path.parts(), [only] if only == name));
+        whole.and_then(|name| named(self.fields(), name)).or_else(|| {
+            (1..path.parts().len())
+                .try_fold(part(self.fields(), 0)?, |parent, index| part(parent.ty().children(), index))
         })
     }
 
@@ -173,7 +198,7 @@ impl Schema {
         let ids: HashSet<FieldId> = ids.into_iter().collect();
         let columns = self.fields().iter().filter_map(|column| prune(column, &ids));
         // A part of a valid schema is valid.
-        Self::new(columns).map_or_else(|_| self.clone(), |schema| schema.with_id(self.id))
+        Self::new(columns).map_or_else(|_| self.clone(), |schema| Self { id: self.id, case: self.case, ..schema })
     }
 
     /// The same columns with ids counted from 1: a struct's own fields first, then what is nested in each.

@@ -1,8 +1,10 @@
 //! The full name of a column or a nested field.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use crate::lexer::{Lexer, write_identifier};
+use super::IdentifierCase;
+use crate::lexer::{Lexer, is_word_character, write_identifier};
 
 /// The full name of a column or a nested field: one part for each level.
 ///
@@ -18,13 +20,31 @@ use crate::lexer::{Lexer, write_identifier};
 #[derive(Clone, Debug)]
 pub struct ColumnPath {
     parts: Vec<String>,
+    /// Which parts came from text without quotes. Empty if none did.
+    unquoted: Vec<bool>,
     as_written: Option<String>,
 }
 
 impl ColumnPath {
-    /// A path of exactly these parts.
+    /// A path of exactly these parts, which never fold.
     pub fn new(parts: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { parts: parts.into_iter().map(Into::into).collect(), as_written: None }
+        Self { parts: parts.into_iter().map(Into::into).collect(), unquoted: Vec::new(), as_written: None }
+    }
+
+    pub(crate) fn parsed(parts: Vec<String>, unquoted: Vec<bool>) -> Self {
+        Self { parts, unquoted, as_written: None }
+    }
+
+    /// The path of the field that holds this one, unless it is at the top.
+    pub fn parent(&self) -> Option<Self> {
+        let (_, outer) = self.parts.split_last().filter(|(_, outer)| !outer.is_empty())?;
+        Some(Self::parsed(outer.to_vec(), self.unquoted.clone()))
+    }
+
+    /// What the part at `index` folds to, or `None` if it is exact.
+    pub fn folded_part(&self, index: usize, case: IdentifierCase) -> Option<Cow<'_, str>> {
+        let folds = case != IdentifierCase::Exact && self.unquoted.get(index) == Some(&true);
+        self.parts.get(index).filter(|_| folds).map(|part| case.fold(part))
     }
 
     /// The name at each level, from the top.
@@ -42,11 +62,15 @@ impl From<&str> for ColumnPath {
         let quoted = || {
             let mut lexer = Lexer::new(text).ok()?;
             let path = lexer.path().ok()?;
-            lexer.at_end().then_some(path.parts)
+            lexer.at_end().then_some(path)
         };
-        let parts = text.contains('"').then(quoted).flatten();
-        let parts = parts.unwrap_or_else(|| text.split('.').map(String::from).collect());
-        Self { parts, as_written: Some(text.to_owned()) }
+        let bare = || {
+            let parts: Vec<String> = text.split('.').map(String::from).collect();
+            let unquoted = parts.iter().map(|part| part.chars().all(is_word_character)).collect();
+            Self::parsed(parts, unquoted)
+        };
+        let path = text.contains('"').then(quoted).flatten().unwrap_or_else(bare);
+        Self { as_written: Some(text.to_owned()), ..path }
     }
 }
 

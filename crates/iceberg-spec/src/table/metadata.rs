@@ -72,6 +72,13 @@ pub struct TableMetadata {
 }
 
 impl TableMetadata {
+    /// The same, with every schema [folding unquoted names](Schema::with_identifier_case) so.
+    #[must_use]
+    pub fn with_identifier_case(self, case: crate::IdentifierCase) -> Self {
+        let schemas = self.schemas.into_iter().map(|schema| schema.with_identifier_case(case)).collect();
+        Self { schemas, current_schema: self.current_schema.with_identifier_case(case), ..self }
+    }
+
     /// The format version.
     pub fn format_version(&self) -> FormatVersion {
         self.format_version

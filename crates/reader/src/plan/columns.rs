@@ -34,8 +34,10 @@ impl Columns {
             Field::optional(FieldId::ROW_ID, "_row_id", Type::Long),
             Field::optional(FieldId::LAST_UPDATED_SEQUENCE_NUMBER, "_last_updated_sequence_number", Type::Long),
         ];
-        let free = |field: &Field| table.field(field.id()).is_none() && table.find(&field.name().into()).is_none();
+        let free =
+            |field: &Field| table.field(field.id()).is_none() && table.find(&ColumnPath::new([field.name()])).is_none();
         let all = Schema::new(table.fields().iter().cloned().chain(extra.into_iter().filter(free)))?;
+        let all = all.with_identifier_case(table.identifier_case());
         Ok(Self { table: table.clone(), all, partition_fields })
     }
 

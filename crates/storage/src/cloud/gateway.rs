@@ -169,6 +169,11 @@ fn explain(refusal: &Refusal, method: &Method, route: &Route, grant: &Grant) -> 
         _ if refusal.is_about_credentials() => {
             let expired = if has_expired(route) { ", which has expired" } else { "" };
             let message = format!("{answer}; the request carried {} {}{expired}", route.kind, route.origin);
+            if refusal.is_about_kms {
+                let cause =
+                    "the file is under a KMS key, and the credential lacks kms:Decrypt or kms:GenerateDataKey on it";
+                return Failed::Finally(Error::new(ErrorKind::Unauthorized, message).with_hint(cause));
+            }
             match &grant.failure {
                 Some(failure) if route.origin.is_catalog() => {
                     Error::new(ErrorKind::Unauthorized, format!("{message}; it could not be renewed: {failure}"))

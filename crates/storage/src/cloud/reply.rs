@@ -14,6 +14,8 @@ pub(super) struct Refusal {
     pub(super) status: StatusCode,
     code: Option<String>,
     message: Option<String>,
+    /// Whether what is missing is a right to the object's KMS key, which S3 says late in a long message.
+    pub(super) is_about_kms: bool,
     /// Where S3 says that the bucket is.
     #[cfg_attr(not(feature = "s3"), allow(dead_code))]
     pub(super) region: Option<String>,
@@ -34,6 +36,7 @@ impl Refusal {
             status: head.status,
             code: element(&body, "Code").or_else(|| header("x-ms-error-code")),
             message: element(&body, "Message"),
+            is_about_kms: body.contains("kms:Decrypt") || body.contains("kms:GenerateDataKey"),
             region: header("x-amz-bucket-region").or_else(|| element(&body, "Region")),
         }
     }

@@ -106,8 +106,9 @@ impl<'a> Layer<'a> {
     }
 
     /// An expiry that cannot be read only costs a refused request, after which the credential is renewed anyway.
+    /// Polaris and its kin also state one for every cloud, and sometimes only that.
     pub(super) fn expiry(&self, names: &[impl AsRef<str>]) -> Option<i64> {
-        self.get(names)?.parse().ok()
+        self.get(names).or_else(|| self.get(&["expiration-time"]))?.parse().ok()
     }
 
     fn parsed<T: FromStr>(&self, names: &[&str], expected: &str) -> Result<Option<T>> {

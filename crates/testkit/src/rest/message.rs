@@ -63,7 +63,7 @@ fn field(pairs: &str, name: &str) -> Option<String> {
 }
 
 /// As Java's servers decode, with `+` for a space.
-pub(super) fn decode(text: &str) -> String {
+pub(crate) fn decode(text: &str) -> String {
     percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
@@ -78,9 +78,9 @@ pub(super) fn refusal(status: u16, exception: &str, message: impl ToString) -> B
 /// A whole answer.
 #[derive(Debug, Clone)]
 pub struct Answer {
-    pub(super) status: u16,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Bytes,
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
 }
 
 impl Answer {

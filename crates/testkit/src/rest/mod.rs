@@ -24,3 +24,8 @@ pub use planning::Planning;
 pub use proxy::proxy;
 pub use quirks::Service;
 pub use stand_in::{StandIn, StandInBuilder};
+#[cfg(feature = "horizon")]
+pub(crate) use {
+    message::decode,
+    proxy::{forward, loopback_client},
+};

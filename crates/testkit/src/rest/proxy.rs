@@ -9,18 +9,24 @@ use super::{Answer, Listener, Received};
 ///
 /// `Host` and every other header go through as they are, so signatures stay valid.
 pub async fn proxy(origin: &str) -> Listener {
-    assert!(origin.starts_with("http://127.0.0.1:"), "{origin} is not a loopback server");
-    let client = Client::builder().no_proxy().no_gzip().redirect(Policy::none()).build().unwrap();
-    let origin = origin.trim_end_matches('/').to_owned();
+    let (client, origin) = (loopback_client(), origin.trim_end_matches('/').to_owned());
     Listener::start(move |request| {
         let (client, origin) = (client.clone(), origin.clone());
-        let bad_gateway = |error: reqwest::Error| Answer::new(502, error.to_string());
-        async move { forward(&client, &origin, request).await.unwrap_or_else(bad_gateway) }
+        async move { forward(&client, &origin, request).await }
     })
     .await
 }
 
-async fn forward(client: &Client, origin: &str, mut request: Received) -> reqwest::Result<Answer> {
+pub(crate) fn loopback_client() -> Client {
+    Client::builder().no_proxy().no_gzip().redirect(Policy::none()).build().unwrap()
+}
+
+pub(crate) async fn forward(client: &Client, origin: &str, request: Received) -> Answer {
+    assert!(origin.starts_with("http://127.0.0.1:"), "{origin} is not a loopback server");
+    send(client, origin, request).await.unwrap_or_else(|error| Answer::new(502, error.to_string()))
+}
+
+async fn send(client: &Client, origin: &str, mut request: Received) -> reqwest::Result<Answer> {
     let url = format!("{origin}{}{}{}", request.path, if request.query.is_empty() { "" } else { "?" }, request.query);
     request.headers.remove("transfer-encoding");
     let sent = client.request(request.method.parse().unwrap(), url).headers(request.headers).body(request.body);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
-use sastrugi_catalog::Table;
+use sastrugi_catalog::{Table, WriteFeature};
 use sastrugi_spec::expr::Literal;
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{ColumnPath, Error, ErrorKind, NameMapping, Result};
@@ -79,16 +79,20 @@ impl AddFiles {
 
     async fn run(self) -> Result<Table> {
         let Self { table, locations, partition_values, options } = self;
-        table.ensure_writable()?;
+        options.check(&table)?;
         if let Some(replayed) = options.replayed(&table).await? {
             return Ok(replayed);
         }
-        let mut seen = HashSet::new();
+        let (mut seen, folder) = (HashSet::new(), identity(table.metadata().location()));
         for location in &locations {
             if !location.starts_with('/') && !location.contains(":/") && !std::path::Path::new(location).is_absolute() {
                 return Err(Error::invalid("a table cannot record a relative path").with_file(location));
             }
-            if !seen.insert(identity(location)) {
+            let place = identity(location);
+            if !place.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/')) {
+                table.ensure_allowed(WriteFeature::OutsideFiles).map_err(|error| error.with_file(location))?;
+            }
+            if !seen.insert(place) {
                 return Err(Error::invalid("it is listed twice").with_file(location));
             }
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use sastrugi_catalog::Table;
+use sastrugi_catalog::{Table, WriteFeature};
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{ColumnPath, Error, FormatVersion, PartitionSpec, Result, Transform};
@@ -54,7 +54,7 @@ impl EqualityDeleteWriter {
     pub fn new(table: &Table, keys: impl IntoIterator<Item = impl Into<ColumnPath>>) -> Result<Self> {
         let names: Vec<_> = keys.into_iter().map(Into::into).collect();
         let new = || {
-            let keys = Arc::new(delete_keys(table.metadata(), &names)?);
+            let keys = Arc::new(delete_keys(table, &names)?);
             let spec = delete_spec(table.metadata(), &keys).ok_or_else(|| {
                 Error::invalid("these keys do not tell a row's partition, and the table has no unpartitioned spec")
             })?;
@@ -92,7 +92,9 @@ impl EqualityDeleteWriter {
     }
 }
 
-pub(super) fn delete_keys(metadata: &TableMetadata, names: &[ColumnPath]) -> Result<Keys> {
+pub(super) fn delete_keys(table: &Table, names: &[ColumnPath]) -> Result<Keys> {
+    table.ensure_allowed(WriteFeature::EqualityDeletes)?;
+    let metadata = table.metadata();
     if metadata.format_version() == FormatVersion::V1 {
         return Err(Error::unsupported("an equality delete in format version 1"));
     }

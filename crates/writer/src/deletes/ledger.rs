@@ -50,7 +50,7 @@ impl Ledger {
         table.ensure_writable()?;
         let metadata = table.metadata();
         Ok(Self {
-            keys: delete_keys(metadata, keys)?,
+            keys: delete_keys(table, keys)?,
             conform: ConformByName::new(metadata.current_schema()),
             splitter: Splitter::new(metadata.default_spec(), metadata.current_schema())?,
             seen: AHashMap::new(),

@@ -104,7 +104,10 @@ impl Edit for Assignments {
                 return Err(Error::invalid(format_args!("{got} rows of new values were computed for {wanted} rows")));
             }
             for (field, array) in computed.schema_ref().fields().iter().zip(computed.columns()) {
-                values.push((Place::of(schema, &field.name().into())?.0, array.clone()));
+                // A batch's name is a column's own before it is one to fold.
+                let exact = ColumnPath::new([field.name()]);
+                let path = if schema.find(&exact).is_some() { exact } else { field.name().into() };
+                values.push((Place::of(schema, &path)?.0, array.clone()));
             }
         }
         refuse_overlaps(values.iter().map(|(place, _)| place))?;

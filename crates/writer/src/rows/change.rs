@@ -38,8 +38,7 @@ pub(super) struct RowChange {
 
 impl RowChange {
     pub(super) fn new(table: &Table, options: &SnapshotOptions, settings: Settings) -> Result<Self> {
-        table.ensure_writable()?;
-        options.head(table.metadata())?;
+        options.check(table)?;
         let files = Uncommitted::new(table.storage());
         Ok(Self {
             table: table.clone(),

@@ -10,6 +10,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow_schema::Schema as ArrowSchema;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
+use sastrugi_arrow::internal::fold_columns;
 use sastrugi_arrow::{ConformByName, evaluate_filter, from_arrow_schema, value_at};
 use sastrugi_spec::expr::{BoundExpr, Expr, Filter, col};
 use sastrugi_spec::{Error, Field, FieldId, Result, Schema, Value};
@@ -64,7 +65,8 @@ impl SourceShape {
                     let primitive = alone.fields().iter().filter(|column| column.ty().is_primitive());
                     markers.extend(primitive.map(|column| column.clone().with_id(id).with_required(false)));
                 }
-                let deletes = filter.bind(&Schema::new(columns.fields().iter().chain(&markers).cloned())?)?;
+                let visible = Schema::new(columns.fields().iter().chain(&markers).cloned())?;
+                let deletes = filter.bind(&visible.with_identifier_case(table.identifier_case()))?;
                 // Any other column that the table lacks is a mistake, and conforming will name it.
                 let used = deletes.field_ids();
                 markers.retain(|marker| used.contains(&marker.id()));
@@ -111,12 +113,13 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) async fn load(
-        mut batches: BoxStream<'_, Result<RecordBatch>>,
+        batches: BoxStream<'_, Result<RecordBatch>>,
         table: &Schema,
         keys: &Arc<Keys>,
         deletes: Option<Filter>,
         writes_rows: bool,
     ) -> Result<Self> {
+        let mut batches = batches.map(|batch| fold_columns(&batch?, table));
         let Some(first) = batches.try_next().await? else { return Self::index(table.clone(), Vec::new(), keys) };
         keys.take_from(&first.slice(0, 0), 0)?;
         let shape = Arc::new(SourceShape::new(table, first.schema_ref(), deletes.as_ref(), writes_rows)?);

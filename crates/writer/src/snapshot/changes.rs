@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use sastrugi_catalog::{Table, WriteFeature};
 use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{Error, FormatVersion, Result};
+use sastrugi_spec::{Error, FileFormat, FormatVersion, Result};
 
 use super::FileRef;
 
@@ -21,6 +22,18 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
+    /// Refuses files of a kind that the table's catalog forbids.
+    pub(super) fn ensure_allowed(&self, table: &Table) -> Result<()> {
+        self.added.iter().try_for_each(|file| {
+            let feature = match (file.content(), file.file_format()) {
+                (FileContent::EqualityDeletes, _) => WriteFeature::EqualityDeletes,
+                (_, FileFormat::Parquet | FileFormat::Puffin) => return Ok(()),
+                _ => WriteFeature::OtherFileFormats,
+            };
+            table.ensure_allowed(feature).map_err(|error| error.with_file(file.file_path()))
+        })
+    }
+
     /// Drops repeats, and refuses a change that contradicts itself or the table.
     pub(super) fn settle(&mut self, metadata: &TableMetadata) -> Result<()> {
         let mut seen = HashSet::new();

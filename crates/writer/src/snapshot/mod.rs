@@ -16,8 +16,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use sastrugi_catalog::Table;
 use sastrugi_catalog::internal::{CommitFacts, remember_manifests};
+use sastrugi_catalog::{Table, WriteFeature};
 use sastrugi_spec::manifest::{DataFile, FileContent, ManifestFile, ManifestListWriter};
 use sastrugi_spec::table::{Operation, Snapshot, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
@@ -46,6 +46,9 @@ impl SnapshotOptions {
     pub(crate) fn check(&self, table: &Table) -> Result<()> {
         table.ensure_writable()?;
         self.head(table.metadata())?;
+        if self.branch != sastrugi_spec::table::MAIN_BRANCH {
+            table.ensure_allowed(WriteFeature::Branches)?;
+        }
         summary::check_caller_properties(&self.properties)?;
         if self.commit_key.as_deref() == Some("") {
             return Err(Error::invalid("a commit key cannot be empty"));
@@ -100,6 +103,7 @@ impl SnapshotProducer {
         let metadata = table.metadata();
         options.check(table)?;
         changes.settle(metadata)?;
+        changes.ensure_allowed(table)?;
         options.properties.extend(options.commit_key.clone().map(|key| (options::COMMIT_KEY.to_owned(), key)));
         let Changes { added, removed, referenced, data_sequence_number, check_duplicates, row_counts } = changes;
         let writing = Writing::new(metadata, &added, !referenced.is_empty(), data_sequence_number)?;

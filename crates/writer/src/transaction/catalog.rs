@@ -8,7 +8,7 @@ use futures::future::{BoxFuture, ready};
 use futures::{FutureExt, StreamExt, stream};
 use sastrugi_catalog::{
     Catalog, CommitRequest, CreateTableRequest, IdentifierCase, Listing, LoadedTable, Namespace, PlannedScan,
-    ScanRequest, Table, TableName,
+    ScanRequest, Table, TableName, WriteFeature,
 };
 use sastrugi_spec::table::SnapshotRef;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
@@ -54,6 +54,10 @@ impl Catalog for StagingCatalog {
 
     fn identifier_case(&self) -> IdentifierCase {
         self.0.base().catalog().map_or(IdentifierCase::Exact, |catalog| catalog.identifier_case())
+    }
+
+    fn ensure_allowed(&self, feature: WriteFeature) -> Result<()> {
+        self.0.base().ensure_allowed(feature)
     }
 
     fn list_namespaces(&self, _parent: Option<&Namespace>) -> Listing<Namespace> {

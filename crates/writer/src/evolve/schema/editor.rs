@@ -71,8 +71,10 @@ impl<'a> Editor<'a> {
     }
 
     fn add(&mut self, new: &NewField) -> Result<()> {
-        let (name, outer) = new.path.parts().split_last().ok_or_else(|| Error::invalid("a column needs a name"))?;
-        let parent = (!outer.is_empty()).then(|| self.resolve(&ColumnPath::new(outer))).transpose()?;
+        let name = new.path.parts().last().ok_or_else(|| Error::invalid("a column needs a name"))?;
+        let parent = new.path.parent().map(|outer| self.resolve(&outer)).transpose()?;
+        // Only columns fold. The fields of a struct keep their spelling, as Snowflake's do.
+        let folded = new.path.folded_part(0, self.schema.identifier_case()).filter(|_| parent.is_none());
         let mut fields = match parent.as_ref().map(Field::ty) {
             None => self.schema.fields().to_vec(),
             Some(Type::Struct(ty)) => ty.fields().to_vec(),
@@ -81,6 +83,7 @@ impl<'a> Editor<'a> {
             }
             Some(other) => return Err(Error::invalid(format_args!("only a struct takes fields, and not a {other}"))),
         };
+        let name = folded.as_deref().filter(|_| check_free(&fields, name).is_ok()).unwrap_or(name);
         check_free(&fields, name)?;
         let field = new.to_field(name)?;
         checks::fills_existing_rows(&field)?;
@@ -89,7 +92,8 @@ impl<'a> Editor<'a> {
     }
 
     fn rename(&mut self, field: Field, name: &str) -> Result<()> {
-        let (_, fields) = self.struct_around(&field, "cannot be renamed")?;
+        let (parent, fields) = self.struct_around(&field, "cannot be renamed")?;
+        let name = &*if parent.is_none() { self.schema.identifier_case().column_name(name) } else { name.into() };
         if field.name() != name {
             check_free(&fields, name)?;
         }
@@ -198,7 +202,8 @@ impl<'a> Editor<'a> {
             Some(parent) => self.replace(parent.clone().with_type(Type::Struct(StructType::new(fields)))),
             None => {
                 let identifiers = self.schema.identifier_field_ids().to_vec();
-                self.schema = Schema::new(fields)?.with_identifier_field_ids(identifiers);
+                let schema = Schema::new(fields)?.with_identifier_case(self.schema.identifier_case());
+                self.schema = schema.with_identifier_field_ids(identifiers);
                 Ok(())
             }
         }

@@ -1,5 +1,8 @@
 //! From a URI to a catalog.
 
+#[cfg(feature = "snowflake")]
+mod snowflake;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -18,6 +21,10 @@ use crate::Lake;
 /// | A folder, as a path or a `file:` URL | The embedded one: `catalog.db`, with the tables beside it. Both are made if missing | `sql-catalog` |
 /// | `postgres://user@host/database` | The same in PostgreSQL. Its tables are made if missing | `postgres` |
 /// | `https://host/path`, `http://…` | A REST catalog. The URL ends before `/v1` | `rest-client` |
+/// | `snowflake://account/DATABASE` | Snowflake's Horizon catalog | `snowflake` |
+///
+/// Snowflake's settings are the properties `snowflake.user`, `snowflake.private-key-file`, `snowflake.role` and so on,
+/// or else `SNOWFLAKE_USER` and its kin, or `connections.toml`.
 ///
 /// Properties have Iceberg's standard names. Those of storage, such as `s3.endpoint`, apply to every catalog. A REST
 /// catalog takes `credential`, `token` and the others of its own crate. The two SQL catalogs take these, and leave
@@ -54,7 +61,7 @@ pub fn connect(uri: impl AsRef<OsStr>) -> Connect {
 pub struct Connect {
     uri: OsString,
     properties: BTreeMap<String, String>,
-    #[cfg_attr(not(any(feature = "sql-catalog", feature = "rest-client")), allow(dead_code))]
+    #[cfg_attr(not(any(feature = "sql-catalog", feature = "rest-client", feature = "snowflake")), allow(dead_code))]
     storage: Storage,
     must_exist: bool,
 }
@@ -120,7 +127,13 @@ impl Connect {
             "postgres" | "postgresql" => return self.sql(sastrugi_sql_catalog::SqlCatalog::postgres(uri)).await,
             #[cfg(not(feature = "postgres"))]
             "postgres" | "postgresql" => "it needs the postgres feature",
-            _ => "give a folder, or an http(s):// or postgres:// URL; a bucket goes in the `warehouse` property",
+            #[cfg(feature = "snowflake")]
+            "snowflake" => return self.horizon().await,
+            #[cfg(not(feature = "snowflake"))]
+            "snowflake" => "it needs the snowflake feature",
+            _ => {
+                "give a folder, or an http(s)://, postgres:// or snowflake:// URL; a bucket goes in the `warehouse` property"
+            }
         };
         Err(Error::new(ErrorKind::Unsupported, format_args!("a catalog at {scheme}:// is not supported; {remedy}")))
     }
@@ -158,7 +171,9 @@ impl Connect {
 }
 
 fn is_remote(scheme: &str) -> bool {
-    ["http", "https", "postgres", "postgresql", "jdbc"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+    ["http", "https", "postgres", "postgresql", "jdbc", "snowflake"]
+        .iter()
+        .any(|known| scheme.eq_ignore_ascii_case(known))
 }
 
 impl IntoFuture for Connect {

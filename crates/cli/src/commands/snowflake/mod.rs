@@ -1,0 +1,64 @@
+//! `sastrugi snowflake`.
+
+mod load;
+mod sql;
+mod upgrade;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use clap::{Args, Subcommand};
+use sastrugi::snowflake::Config;
+use sastrugi::snowflake::sql::Client;
+
+use crate::failure::Outcome;
+use crate::target::CatalogArguments;
+use crate::terminal::escape;
+
+/// Run SQL, load and upgrade tables in Snowflake, or check that it can read a table
+#[derive(Args)]
+#[group(skip)]
+#[command(after_help = "\
+The account comes from --catalog snowflake://ACCOUNT/DATABASE, --set snowflake.KEY=VALUE, SNOWFLAKE_ACCOUNT and its
+kin, or connections.toml. --warehouse is the virtual warehouse. To read and write Iceberg tables, use the other
+commands with that --catalog: they need no warehouse.
+
+Examples:
+  sastrugi snowflake sql 'SELECT CURRENT_ROLE()'
+  sastrugi snowflake upgrade analytics.shop.orders --dry-run
+  sastrugi snowflake check ./warehouse/shop/orders")]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    Sql(sql::Sql),
+    List(sql::List),
+    Load(load::Arguments),
+    Upgrade(upgrade::UpgradeArguments),
+    Restore(upgrade::RestoreArguments),
+}
+
+pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
+    match arguments.action {
+        Action::Sql(arguments) => arguments.run(catalog).await,
+        Action::List(arguments) => arguments.run(catalog).await,
+        Action::Load(arguments) => arguments.run(catalog).await,
+        Action::Upgrade(arguments) => arguments.run(catalog).await,
+        Action::Restore(arguments) => arguments.run(catalog).await,
+    }
+}
+
+/// Runs `work`, and closes the session however that ends.
+async fn with_client<T>(config: &Config, work: impl AsyncFnOnce(&Client) -> Outcome<T>) -> Outcome<T> {
+    let client = Client::connect(config).await?;
+    let outcome = work(&client).await;
+    client.close().await;
+    outcome
+}
+
+fn print_report(report: impl Display) -> Outcome {
+    Ok(report.to_string().lines().try_for_each(|line| writeln!(io::stdout(), "{}", escape(line)))?)
+}

@@ -1,0 +1,60 @@
+use sastrugi_testkit::horizon::HorizonStandIn;
+use sastrugi_testkit::snowflake_sql::{Column, Reply, SqlStandIn};
+use sastrugi_testkit::snowflake_tables::{Account, listing};
+
+use crate::shell::{ORDERS, Shell, assert_mentions, sorted_lines};
+
+fn at(url: &str) -> String {
+    format!("--catalog snowflake://myorg-myaccount/analytics --set snowflake.url={url} --set rest.client.proxy=none")
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_uri_a_user_and_a_key_file_are_enough_and_unquoted_names_fold() {
+    let (server, shell) = (HorizonStandIn::builder().start().await, Shell::new());
+    let key = server.key_file().display();
+    let on = format!("{} --set snowflake.user=etl --set snowflake.private-key-file={key}", at(server.origin()));
+    shell.write("orders.csv", ORDERS);
+    let columns = "--column id=long --column customer=string --column placed_at=timestamp --column `\"total\"=double`";
+    shell.ok(&format!("{on} table create shop.orders {columns} --partition-by month(placed_at)"));
+    shell.ok(&format!("{on} append shop.orders orders.csv"));
+    shell.ok(&format!("{on} update Shop.Orders --assign `customer = 'x'` --filter id=3"));
+    let found = shell.ok(&format!("{on} scan SHOP.ORDERS --columns id,customer,total --filter `id > 1` --format csv"));
+    assert_eq!(sorted_lines(&found), ["2,012,250.0", "3,x,101.25", "ID,CUSTOMER,total"]);
+
+    shell.fails(&format!("{on} count `shop.\"orders\"`"), 1, &["capitals"]);
+    shell.fails(&format!("{on} upsert shop.orders orders.csv --on id"), 1, &["equality deletes", "merge"]);
+    assert_mentions(&shell.ok(&format!("{on} ls")), &["SHOP.ORDERS"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sql_prints_types_that_no_iceberg_table_has_and_binds_text() {
+    let columns = [Column::new("T", "time").with("scale", 9), Column::number("N", 38, 2)];
+    let server = SqlStandIn::start(move |statement| match statement.text.as_str() {
+        "SHOW DATABASES" => Reply::rows(["name"], [["ANALYTICS"], ["raw data"]]),
+        _ => Reply::rows(columns.clone(), [["1.000000001", "-0.50"]]),
+    });
+    let (server, shell) = (server.await, Shell::new());
+    let on = format!("{} --set snowflake.token=t", at(server.url()));
+    let found = shell.ok(&format!("{on} snowflake sql `SELECT ?` --bind `it's; \\` --format csv"));
+    assert_eq!(found, "T,N\n00:00:01.000000001,-0.50\n");
+    assert_eq!(server.statements()[0].bindings[0].value.as_deref(), Some("it's; \\"));
+    assert_eq!(shell.ok(&format!("{on} snowflake list databases")), "ANALYTICS\n\"raw data\"\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_table_is_upgraded_and_restored_and_a_blocker_fails_the_dry_run() {
+    let (account, shell) = (Account::start().await, Shell::new());
+    let on = format!("{} --set snowflake.token=t --set snowflake.role=r snowflake", at(account.url()));
+    let plan = shell.ok(&format!("{on} upgrade shop.orders --dry-run"));
+    assert_mentions(&plan, &["version 2", "DATA_RETENTION_TIME_IN_DAYS", "not checked: position delete files"]);
+    assert_mentions(&shell.ok(&format!("{on} upgrade shop.orders")), &["upgraded", "rehearsal", "2026-01-01T00:00:00"]);
+
+    account.state().changes = (1, 0);
+    shell.fails(&format!("{on} restore shop.orders"), 1, &["apply or to discard"]);
+    assert_mentions(&shell.ok(&format!("{on} restore shop.orders --apply-changes")), &["restored", "were applied"]);
+    assert_eq!(account.state().tables["ORDERS"], 2);
+
+    account.answer("SHOW ICEBERG TABLES", listing("LAKE", ""));
+    account.answer("DESC CATALOG", Reply::rows(["property", "property_value"], [["CATALOG_SOURCE", "GLUE"]]));
+    shell.fails(&format!("{on} upgrade shop.orders --dry-run"), 1, &["has blockers"]);
+}
