@@ -4,6 +4,7 @@
 
 mod append;
 mod changing;
+mod checking;
 mod config;
 mod evolving;
 mod formats;

@@ -1,5 +1,6 @@
 //! `sastrugi snowflake`.
 
+mod check;
 mod load;
 mod sql;
 mod upgrade;
@@ -37,6 +38,7 @@ enum Action {
     Sql(sql::Sql),
     List(sql::List),
     Load(load::Arguments),
+    Check(check::Arguments),
     Upgrade(upgrade::UpgradeArguments),
     Restore(upgrade::RestoreArguments),
 }
@@ -46,6 +48,7 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
         Action::Sql(arguments) => arguments.run(catalog).await,
         Action::List(arguments) => arguments.run(catalog).await,
         Action::Load(arguments) => arguments.run(catalog).await,
+        Action::Check(arguments) => arguments.run(catalog).await,
         Action::Upgrade(arguments) => arguments.run(catalog).await,
         Action::Restore(arguments) => arguments.run(catalog).await,
     }
