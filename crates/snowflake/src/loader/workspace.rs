@@ -21,6 +21,7 @@ pub(super) struct Workspace {
     pub(super) client: Client,
     /// With the dataset that holds it.
     pub(super) stage: Option<(Identifier, StagePath)>,
+    has_current_schema: bool,
 }
 
 /// One job's hold on the workspace. Dropping it closes the session, before the next job may start.
@@ -65,7 +66,8 @@ impl Shared {
     /// In UTC, a timestamp means the same instant whether Snowflake reads it from Parquet with its zone or without.
     async fn open(&self) -> Result<Workspace> {
         let connect = Client::connect(&self.config).transport(Transport::Session).without_relogin();
-        Ok(Workspace { client: connect.parameter("TIMEZONE", "UTC").await?, stage: None })
+        let client = connect.parameter("TIMEZONE", "UTC").await?;
+        Ok(Workspace { client, stage: None, has_current_schema: self.config.schema().is_some() })
     }
 
     pub(super) async fn close(&self) {
@@ -102,6 +104,11 @@ impl Lease {
 impl Workspace {
     /// A new folder in the session's stage, which is made in the first dataset that needs it.
     pub(super) async fn new_folder(&mut self, name: &TableName) -> Result<StagePath> {
+        if !self.has_current_schema {
+            // fakesnow refuses `COPY INTO` in a session with no schema, although every name here is qualified.
+            self.client.execute(format!("USE SCHEMA {}.{}", name.database, name.dataset)).await?;
+            self.has_current_schema = true;
+        }
         let (_, stage) = match &self.stage {
             Some(stage) => stage,
             None => {

@@ -1,6 +1,6 @@
 //! The SQL API, version 2: documented and stateless, with results in JSON.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures::FutureExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -61,8 +61,8 @@ struct Partition {
 impl Api {
     /// Runs a statement to its end, and gives one result for each statement in it.
     pub(super) async fn run(self: Arc<Self>, statement: &Statement) -> Result<Vec<ResultSet>> {
-        let (body, request_id) = (self.body(statement)?, Uuid::new_v4().to_string());
-        let submission = Arc::clone(&self).submit(body, request_id, statement.may_be_resent());
+        let (body, caller) = (self.body(statement)?, Arc::new(()));
+        let submission = Arc::clone(&self).submit(body, statement.may_be_resent(), Arc::downgrade(&caller));
         // Only a handle can cancel, so the submission is left to finish even if nobody waits for it. Its output is
         // then dropped, and the guard in it with it.
         let (reply, guard) =
@@ -98,10 +98,19 @@ impl Api {
         Ok(body)
     }
 
-    async fn submit(self: Arc<Self>, body: Json, id: String, resend: bool) -> Result<(Submitted, Option<OnDrop>)> {
+    async fn submit(
+        self: Arc<Self>,
+        body: Json,
+        resend: bool,
+        caller: Weak<()>,
+    ) -> Result<(Submitted, Option<OnDrop>)> {
+        let id = Uuid::new_v4().to_string();
         let mut attempts = Attempts { unrepeatable: !resend, ..Attempts::default() };
         // `async` brings the handle at once, where the default would hold it back for 45 s.
         let request = |attempts: &Attempts| {
+            if caller.strong_count() == 0 && !attempts.in_doubt {
+                return Err(Error::new(ErrorKind::Unavailable, "the statement was dropped before it ran"));
+            }
             let request = self.request(Method::POST, STATEMENTS)?.query(&[("requestId", &*id), ("async", "true")]);
             Ok(if attempts.sent > 0 { request.query(&[("retry", "true")]) } else { request }.json(&body))
         };

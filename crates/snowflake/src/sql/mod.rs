@@ -61,6 +61,5 @@ pub(crate) use {http::blocking, on_drop::OnDrop};
 /// What the tests need of the inside. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internal {
-    pub use super::result::decode_rowset;
     pub use super::stage::upload_url;
 }

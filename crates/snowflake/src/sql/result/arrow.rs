@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef, Decimal128Array, Int32Array, StringArray, StructArray, new_null_array};
+use arrow_buffer::NullBuffer;
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
 use sastrugi_spec::{Error, Result};
@@ -76,13 +77,15 @@ fn rescale(values: Decimal128Array, from: i64, to: i64) -> Result<Decimal128Arra
 /// With a `fraction` in nanoseconds, `epoch` is in seconds. Without one, it has the column's scale.
 fn struct_nanos(parts: &StructArray, scale: i64) -> Result<Decimal128Array> {
     let epoch = unscaled(part(parts, "epoch")?)?;
+    // fakesnow marks a NULL on the epoch, and not on the struct.
+    let nulls = NullBuffer::union(parts.nulls(), epoch.nulls());
     let Some(fraction) = parts.column_by_name("fraction") else {
-        return rescale(Decimal128Array::new(epoch.values().clone(), parts.nulls().cloned()), scale, 9);
+        return rescale(Decimal128Array::new(epoch.values().clone(), nulls), scale, 9);
     };
     let fraction = int32(fraction)?;
     let pairs = epoch.values().iter().zip(fraction.values());
     let nanos = pairs.map(|(seconds, nanos)| seconds.saturating_mul(NANOS_PER_SECOND).saturating_add((*nanos).into()));
-    Decimal128Array::try_new(nanos.collect(), parts.nulls().cloned()).map_err(Error::corrupt)
+    Decimal128Array::try_new(nanos.collect(), nulls).map_err(Error::corrupt)
 }
 
 fn decfloats(parts: &StructArray) -> Result<ArrayRef> {

@@ -5,8 +5,6 @@ use std::io::Read;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_buffer::Buffer;
-use arrow_ipc::reader::{StreamDecoder, StreamReader};
 use arrow_schema::{Schema, SchemaRef};
 use base64::prelude::*;
 use bytes::Bytes;
@@ -15,7 +13,7 @@ use sastrugi_spec::{Error, Result};
 use serde::Deserialize;
 
 use super::column::{Decoding, Kind, RowType};
-use super::{Payload, arrow, json};
+use super::{Payload, arrow, ipc, json};
 use crate::sql::http::MAX_REPLY_BYTES;
 
 pub(in crate::sql) struct Decoder {
@@ -53,7 +51,9 @@ impl Decoder {
             Payload::JsonChunk(bytes) => vec![self.json(parse(&[b"[", &*inflate(bytes)?, b"]"].concat())?)?],
             Payload::JsonPartition(bytes) => vec![self.json(parse::<Partition>(&inflate(bytes)?)?.data)?],
             Payload::Arrow(bytes) => self.arrow(inflate(bytes)?)?,
-            Payload::ArrowBase64(text) => self.arrow(from_base64(&text)?.into())?,
+            Payload::ArrowBase64(text) => {
+                self.arrow(BASE64_STANDARD.decode(text.trim()).map_err(Error::corrupt)?.into())?
+            }
         };
         batches.retain(|batch| batch.num_rows() > 0);
         Ok(batches)
@@ -66,18 +66,15 @@ impl Decoder {
         })
     }
 
-    /// `StreamDecoder` allocates no more than the bytes that it is given, whatever lengths they claim.
     fn arrow(&self, bytes: Bytes) -> Result<Vec<RecordBatch>> {
-        let (mut stream, mut buffer, mut batches) = (StreamDecoder::new(), Buffer::from(bytes), Vec::new());
-        while let Some(sent) = stream.decode(&mut buffer).map_err(Error::corrupt)? {
+        let convert = |sent: &RecordBatch| {
             self.expect_width(sent.num_columns())?;
-            batches.push(self.batch(sent.num_rows(), |index, kind, declared_scale| {
+            self.batch(sent.num_rows(), |index, kind, declared_scale| {
                 let scale = RowType::of(sent.schema_ref().field(index)).scale.or(declared_scale);
                 arrow::read(kind, sent.column(index), scale)
-            })?);
-        }
-        stream.finish().map_err(Error::corrupt)?;
-        Ok(batches)
+            })
+        };
+        ipc::read_stream(bytes.into())?.iter().map(convert).collect()
     }
 
     fn batch(&self, rows: usize, read: impl Fn(usize, &Kind, Option<i64>) -> Result<ArrayRef>) -> Result<RecordBatch> {
@@ -95,14 +92,6 @@ impl Decoder {
             width => Err(Error::corrupt(format_args!("it has {found} columns where {width} were promised"))),
         }
     }
-}
-
-pub(super) fn stream_schema(base64: &str) -> Result<SchemaRef> {
-    Ok(StreamReader::try_new(from_base64(base64)?.as_slice(), None).map_err(Error::corrupt)?.schema())
-}
-
-fn from_base64(text: &str) -> Result<Vec<u8>> {
-    BASE64_STANDARD.decode(text.trim()).map_err(Error::corrupt)
 }
 
 fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {

@@ -3,6 +3,7 @@
 mod arrow;
 mod column;
 mod decoder;
+mod ipc;
 mod json;
 mod nested;
 mod number;
@@ -95,10 +96,4 @@ fn expect_rows(promised: Option<u64>, found: u64) -> Result<()> {
         }
         _ => Ok(()),
     }
-}
-
-/// Decodes a `rowsetBase64` by the types in its own metadata, for checking the decoder against recorded results.
-pub fn decode_rowset(base64: &str) -> Result<Vec<RecordBatch>> {
-    let columns: Vec<RowType> = decoder::stream_schema(base64)?.fields().iter().map(|it| RowType::of(it)).collect();
-    Decoder::new(&columns, Decoding::default()).decode(Payload::ArrowBase64(base64.to_owned()))
 }

@@ -154,6 +154,18 @@ async fn a_statement_that_is_dropped_before_its_handle_came_is_cancelled_too() {
 }
 
 #[tokio::test]
+async fn a_statement_that_is_dropped_before_it_ran_is_not_sent_again() {
+    let stand_in = SqlStandIn::start(|_| Reply::ok()).await;
+    let client = Client::connect(&settings(&stand_in).property("retry_wait_ms", "100").build().unwrap()).await.unwrap();
+    stand_in.service().inject("POST /statements", vec![HttpFault::Status(429); 4]);
+    drop_when(client.execute("DROP TABLE t"), || stand_in.service().spoiled() > 0).await;
+    // The other three faults make this one wait for longer than the dropped one would have.
+    client.execute("SELECT 1").await.unwrap();
+    let sent = stand_in.service().received("POST /statements");
+    assert_eq!(sent.iter().filter(|request| request.json()["statement"] == "DROP TABLE t").count(), 1);
+}
+
+#[tokio::test]
 async fn a_finished_statement_is_not_cancelled() {
     for transport in TRANSPORTS {
         let (stand_in, client) = answering(transport, Reply::ok().after_polls(2)).await;
