@@ -10,3 +10,11 @@
 pub fn peer_setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run this through interop/run"))
 }
+
+/// The Snowflake stand-in that the pytest suite names. No file or other variable of the user's is read.
+pub fn snowflake_settings() -> sastrugi_snowflake::ConfigBuilder {
+    let keys = ["URL", "ACCOUNT", "USER", "PASSWORD", "DATABASE"];
+    // fakesnow would run a second copy of a request as a new statement.
+    let builder = sastrugi_snowflake::Config::builder().property("max_retries", "0");
+    keys.into_iter().fold(builder, |builder, key| builder.property(key, peer_setting(&format!("SNOWFLAKE_{key}"))))
+}

@@ -4,3 +4,4 @@
 mod conformance;
 mod postgres_faults;
 mod sas_tokens;
+mod snowflake_loads;
