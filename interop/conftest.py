@@ -21,9 +21,10 @@ from peers.sastrugi import Driver, Sastrugi, executables
 from peers.spark import Spark, spark_session
 
 # No cloud credential or named catalog of whoever runs the tests may reach them.
-for variable in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "SASTRUGI_INSTANCE"))]:
+THEIRS = ("AWS_", "AZURE_", "GOOGLE_", "SNOWFLAKE_", "SASTRUGI_INSTANCE")
+for variable in [name for name in os.environ if name.startswith(THEIRS)]:
     del os.environ[variable]
-os.environ.update(AWS_SHARED_CREDENTIALS_FILE=os.devnull, SASTRUGI_CONFIG=os.devnull)
+os.environ.update(AWS_SHARED_CREDENTIALS_FILE=os.devnull, SASTRUGI_CONFIG=os.devnull, SNOWFLAKE_HOME=os.devnull)
 # No peer may look for credentials, or listen, beyond the loopback interface.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", SPARK_LOCAL_IP="127.0.0.1")
 os.environ.update(SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true")
