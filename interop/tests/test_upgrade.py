@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from peers.players import Player
@@ -18,9 +19,17 @@ def rows(ids: range) -> pa.Table:
     return pa.table({"id": list(ids), "region": [f"r{number % 2}" for number in ids]})
 
 
-def delete_files(spark: Spark, table: str, branch: str) -> list[dict[str, str | None]]:
-    query = f"SELECT file_format, referenced_data_file FROM ref.{table}.delete_files VERSION AS OF '{branch}'"
-    return list(spark.query(query).to_pylist())
+def delete_files(spark: Spark, table: str, branch: str) -> list[tuple[str, str | None]]:
+    """The format and data file of each. Spark cannot show a partitioned table's `delete_files` as of a branch."""
+    java, files = spark.java_table(f"ref.{table}"), []
+    for manifest in java.snapshot(branch).deleteManifests(java.io()):
+        reader = spark.jvm.org.apache.iceberg.ManifestFiles.readDeleteManifest(manifest, java.io(), java.specs())
+        live = reader.iterator()
+        while live.hasNext():
+            file = live.next()
+            files.append((file.format().name(), file.referencedDataFile()))
+        reader.close()
+    return files
 
 
 def assert_upgraded(ours: Sastrugi, spark: Spark, table: str, branch: str, expected: pa.Table) -> None:
@@ -29,8 +38,8 @@ def assert_upgraded(ours: Sastrugi, spark: Spark, table: str, branch: str, expec
     assert len(set(found["_row_id"].drop_null().to_pylist())) == len(expected)
     assert_same_rows(ours.scan(table, "--ref", branch, "--columns", ",".join(COLUMNS)), found, branch)
     left = delete_files(spark, table, branch)
-    assert {file["file_format"] for file in left} <= {"PUFFIN"}
-    assert len({file["referenced_data_file"] for file in left}) == len(left)
+    assert {kind for kind, _ in left} <= {"PUFFIN"}
+    assert len({data_file for _, data_file in left}) == len(left)
 
 
 @pytest.mark.parametrize("granularity", ["file", "partition"])
@@ -58,9 +67,8 @@ def test_position_deletes_become_vectors_on_every_branch(
     player.update(["id = 1000"], "id IN (2, 150)")
     before = {it: spark.query(f"SELECT * FROM ref.{table} VERSION AS OF '{it}'") for it in ("main", "side")}
     assert [len(it) for it in before.values()] == [175, 175]
-    assert [file["file_format"] for file in delete_files(spark, table, "side")] == ["PARQUET"] * (
-        4 if granularity == "file" else 2
-    )
+    count = 4 if granularity == "file" else 2
+    assert [kind for kind, _ in delete_files(spark, table, "side")] == ["PARQUET"] * count
 
     ours.run("upgrade", table, "--to", "3")
     for branch, expected in before.items():
@@ -68,7 +76,7 @@ def test_position_deletes_become_vectors_on_every_branch(
         assert len(delete_files(spark, table, branch)) == 4
 
     spark.execute(f"DELETE FROM ref.{table} WHERE id = 3")
-    assert_upgraded(ours, spark, table, "main", before["main"].filter(pa.compute.field("id") != 3))
+    assert_upgraded(ours, spark, table, "main", before["main"].filter(pc.field("id") != 3))
 
 
 @pytest.mark.parametrize(("version", "count"), [(1, 0), (1, 10), (2, 0), (2, 10)])

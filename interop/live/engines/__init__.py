@@ -1,0 +1,1 @@
+"""The engines that can take the other side. Each module has an `engine(settings, log)`."""
