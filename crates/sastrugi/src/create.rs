@@ -9,7 +9,7 @@ use arrow_array::RecordBatch;
 use futures::Stream;
 use futures::future::BoxFuture;
 use sastrugi_catalog::{Catalog, CreateTableRequest, Namespace, Table, TableName};
-use sastrugi_spec::{ErrorKind, FormatVersion, PartitionSpec, Result, SortOrder};
+use sastrugi_spec::{ErrorKind, FormatVersion, PartitionSpec, Result, Schema, SortOrder};
 #[cfg(feature = "writer")]
 use sastrugi_writer::{Append, Transaction};
 
@@ -83,9 +83,9 @@ impl CreateTable {
     }
 
     /// Checks all that can be checked here, so that a mistake leaves no namespace behind.
-    fn request(self, name: TableName) -> Result<CreateTableRequest> {
+    fn request(self, name: TableName, rename: impl FnOnce(Schema) -> Result<Schema>) -> Result<CreateTableRequest> {
         let version = self.properties.get(FORMAT_VERSION).map_or(Ok(FormatVersion::V2), |version| version.parse())?;
-        let schema = self.schema.resolve(version)?.with_identifier_case(self.catalog.identifier_case());
+        let schema = rename(self.schema.resolve(version)?)?.with_identifier_case(self.catalog.identifier_case());
         schema.validate(version)?;
         let mut request = CreateTableRequest::new(name, schema.clone()).with_properties(self.properties);
         if !self.partition_by.is_empty() {
@@ -105,7 +105,7 @@ impl CreateTable {
         F: Future<Output = Result<T>>,
     {
         let (catalog, name) = (self.catalog.clone(), self.name.clone()?);
-        let request = self.request(name.clone()).map_err(|error| error.with_table("create", &name))?;
+        let request = self.request(name.clone(), Ok).map_err(|error| error.with_table("create", &name))?;
         // Trying the table first needs no right to see or make namespaces where this one exists.
         match create(catalog.clone(), request.clone()).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -162,7 +162,9 @@ impl CreateTable {
                     self.properties
                         .entry(FORMAT_VERSION.to_owned())
                         .or_insert(table.metadata().format_version().to_string());
-                    let definition = self.request(name).map_err(|error| error.with_table("replace", &table))?;
+                    let current = table.metadata().current_schema();
+                    let rename = |given| sastrugi_writer::internal::with_table_names(&given, current);
+                    let definition = self.request(name, rename).map_err(|error| error.with_table("replace", &table))?;
                     return Transaction::replace(&table, definition).await;
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}

@@ -15,6 +15,8 @@ pub(crate) struct Keys {
     ids: Vec<FieldId>,
     /// The keys, inside as much of their structs as leads to them.
     schema: Schema,
+    /// All columns, since a name that one of the others has must not fold to a key.
+    table: Schema,
     conform: ConformByName,
     encoder: RowConverter,
 }
@@ -40,8 +42,8 @@ impl Keys {
             }
         });
         let encoder = RowConverter::new(fields.collect::<Result<_>>()?).map_err(Error::invalid)?;
-        let schema = schema.select(ids.iter().copied());
-        Ok(Self { ids, conform: ConformByName::new(&schema), schema, encoder })
+        let (table, schema) = (schema.clone(), schema.select(ids.iter().copied()));
+        Ok(Self { ids, conform: ConformByName::new(&schema), schema, table, encoder })
     }
 
     pub(crate) fn ids(&self) -> &[FieldId] {
@@ -67,7 +69,7 @@ impl Keys {
 
     /// The keys of a caller's batch, in the form of [`schema`](Self::schema). Its other columns are ignored.
     pub(crate) fn take_from(&self, batch: &RecordBatch, rows_before: u64) -> Result<RecordBatch> {
-        let keys = self.only(&fold_columns(batch, &self.schema)?.into(), self.schema.fields())?;
+        let keys = self.only(&fold_columns(batch, &self.table)?.into(), self.schema.fields())?;
         self.conform.conform(&keys.into(), rows_before)
     }
 

@@ -131,6 +131,7 @@ pub use transaction::Transaction;
 pub mod internal {
     pub use crate::deletes::set_vector;
     pub use crate::evolve::check_new_table;
+    pub use crate::evolve::names::with_table_names;
     pub use crate::rows::replanning;
     pub use crate::transaction::is_staged;
 }

@@ -1,8 +1,20 @@
-//! Column names with which Iceberg Java cannot load a table.
+//! The names in a new schema: which columns they stand for, and those with which Iceberg Java cannot load a table.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sastrugi_spec::{Error, Field, FieldId, PartitionSpec, Result, Schema, Transform};
+
+/// `given`, with each column that `table` has only under its folded name renamed to that, as a batch's would be.
+pub fn with_table_names(given: &Schema, table: &Schema) -> Result<Schema> {
+    let [theirs, ours] = [given, table].map(|schema| schema.fields().iter().map(Field::name).collect::<HashSet<_>>());
+    let columns = given.fields().iter().map(|column| match table.identifier_case().fold(column.name()) {
+        folded if !ours.contains(column.name()) && ours.contains(&*folded) && !theirs.contains(&*folded) => {
+            column.clone().with_name(&*folded)
+        }
+        _ => column.clone(),
+    });
+    Ok(Schema::new(columns)?.with_identifier_field_ids(given.identifier_field_ids().iter().copied()))
+}
 
 /// Judges the names that `schema` has and `old` has not. Every spec counts, however old.
 pub(crate) fn check(schema: &Schema, old: Option<&Schema>, specs: &[PartitionSpec]) -> Result<()> {

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use sastrugi_catalog::{Catalog, CreateTableRequest, Table};
+use sastrugi_catalog::{Catalog, CreateTableRequest, Table, WriteFeature};
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tracing::instrument;
@@ -93,8 +93,11 @@ impl Transaction {
         let transaction = Self::begin(table).await?;
         let mut kept = None;
         let plan = move |metadata: &TableMetadata| replace::plan(metadata, &definition, &mut kept);
-        let staged = commit_metadata(&transaction.table(), plan).await;
-        staged.map(|_| transaction).map_err(|error| error.with_table("replace", table))
+        let staged = commit_metadata(&transaction.table(), plan).await.and_then(|staged| {
+            let is_upgrade = staged.metadata().format_version() > table.metadata().format_version();
+            if is_upgrade { table.ensure_allowed(WriteFeature::FormatUpgrade) } else { Ok(()) }
+        });
+        staged.map(|()| transaction).map_err(|error| error.with_table("replace", table))
     }
 
     fn new(table: Table, start: Start) -> Result<Self> {

@@ -1,9 +1,13 @@
+use std::sync::Arc;
+
 use sastrugi_catalog::{CreateTableRequest, Table};
 use sastrugi_reader::TableScanExt;
+use sastrugi_rest_client::RestCatalog;
 use sastrugi_spec::expr::col;
 use sastrugi_spec::{ColumnPath, ErrorKind, Type};
 use sastrugi_testkit::assert_error;
-use sastrugi_writer::TableWriteExt;
+use sastrugi_testkit::horizon::{DATABASE, OAUTH_TOKEN};
+use sastrugi_writer::{EqualityDeleteWriter, TableWriteExt};
 
 use super::{batch, create, rows, unpaced};
 use crate::dialect::schema;
@@ -50,4 +54,29 @@ async fn names_fold_in_every_kind_of_change() {
     let merge = staged.merge([batch(&[(1, "gone"), (2, "y")])], ["id"]).update_columns(["note"]);
     let _staged = merge.delete_where("note = 'gone'").await.unwrap();
     assert_eq!(rows(&transaction.commit().await.unwrap()).await, "2y 3z");
+}
+
+#[tokio::test]
+async fn no_change_to_the_schema_puts_a_namesake_beside_a_column_by_accident() {
+    let (_server, catalog) = unpaced().await;
+    let table = create(&catalog, "T").await;
+    let table = table.update_schema().union_by_name(schema("id: long, note: string, extra: int")).await.unwrap();
+    assert_eq!(columns(&table), ["ID", "NOTE", "extra"]);
+    assert_eq!(rows(&table.append([batch(&[(1, "a")])]).await.unwrap()).await, "1a");
+
+    assert_error(table.update_schema().rename_column("note", "extra").await, ErrorKind::InvalidInput, "already");
+    let table = table.update_schema().rename_column("extra", "extra").await.unwrap();
+    assert_eq!(columns(&table), ["ID", "NOTE", "EXTRA"]);
+}
+
+#[tokio::test]
+async fn a_batchs_column_never_stands_for_a_key_if_the_table_has_it_too() {
+    let (server, _) = unpaced().await;
+    let plain = RestCatalog::builder(format!("{}/polaris/api/catalog", server.origin())).warehouse(DATABASE);
+    let plain = plain.property("token", OAUTH_TOKEN).property("rest.client.proxy", "none");
+    let plain = plain.property("identifier-case", "upper").connect().await.unwrap();
+    let both = CreateTableRequest::new("PUBLIC.T".parse().unwrap(), schema("ID: long, id: long, NOTE: string"));
+    let table = Table::create(Arc::new(plain), both).await.unwrap();
+    let mut deletes = EqualityDeleteWriter::new(&table, ["ID"]).unwrap();
+    assert_error(deletes.write(batch(&[(1, "a")])).await, ErrorKind::InvalidInput, "the input lacks it");
 }

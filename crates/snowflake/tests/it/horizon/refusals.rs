@@ -4,7 +4,7 @@ use sastrugi_rest_client::RestCatalog;
 use sastrugi_spec::{ErrorKind, FormatVersion, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::horizon::{DATABASE, OAUTH_TOKEN};
-use sastrugi_writer::{EqualityDeleteWriter, TableWriteExt, UpsertWriter};
+use sastrugi_writer::{EqualityDeleteWriter, TableWriteExt, Transaction, UpsertWriter};
 
 use super::{batch, create, request, unpaced};
 use crate::dialect::schema;
@@ -28,6 +28,8 @@ async fn what_snowflake_cannot_take_is_refused_before_any_file_or_request() {
     refused(table.add_files(["s3://lake/elsewhere/a.parquet"]).await.map(drop), "table's folder");
     refused(table.update_properties().set("write.data.path", "s3://lake/x").await.map(drop), "write.data.path");
     refused(Upgrade::new(&table, FormatVersion::V3).await.map(drop), "sastrugi snowflake upgrade");
+    let later = request("T").with_format_version(FormatVersion::V3);
+    refused(Transaction::replace(&table, later).await.map(drop), "sastrugi snowflake upgrade");
     assert_eq!(sent(), before);
 
     let staged = table.transaction().await.unwrap().table();

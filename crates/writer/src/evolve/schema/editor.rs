@@ -8,6 +8,7 @@ use sastrugi_spec::{
 
 use super::new_field::as_default;
 use super::{NewField, Position, Step, checks};
+use crate::evolve::names::with_table_names;
 
 pub(super) struct Editor<'a> {
     table: &'a TableMetadata,
@@ -52,7 +53,7 @@ impl<'a> Editor<'a> {
                 Ok(())
             }
             Step::Union(other) => {
-                let ours = self.schema.clone();
+                let (ours, other) = (self.schema.clone(), with_table_names(other, &self.schema)?);
                 let columns = self.united(ours.fields(), other.fields(), &mut Vec::new())?;
                 self.set_fields(None, columns)
             }
@@ -93,11 +94,10 @@ impl<'a> Editor<'a> {
 
     fn rename(&mut self, field: Field, name: &str) -> Result<()> {
         let (parent, fields) = self.struct_around(&field, "cannot be renamed")?;
-        let name = &*if parent.is_none() { self.schema.identifier_case().column_name(name) } else { name.into() };
-        if field.name() != name {
-            check_free(&fields, name)?;
-        }
-        self.replace(field.with_name(name))
+        let folded = if parent.is_none() { self.schema.identifier_case().column_name(name) } else { name.into() };
+        // The folded name would also take over every use of a column that has the name as written.
+        [&*folded, name].into_iter().filter(|name| *name != field.name()).try_for_each(|it| check_free(&fields, it))?;
+        self.replace(field.with_name(&*folded))
     }
 
     fn drop(&mut self, field: Field) -> Result<()> {
