@@ -23,7 +23,8 @@ impl Environment {
 
         let files = self.folder().map_or_else(|| Ok(Files::default()), |folder| Files::read(&folder))?;
         let asked = explicit.get("connection");
-        let named = asked.or(self.get("SNOWFLAKE_DEFAULT_CONNECTION_NAME")).or(files.default.as_deref());
+        let by_variable = general.get("connection").or(self.get("SNOWFLAKE_DEFAULT_CONNECTION_NAME"));
+        let named = asked.or(by_variable).or(files.default.as_deref());
         let name = named.unwrap_or("default");
         let mut connection = self.connection(name, &files);
         if let Some(name) =

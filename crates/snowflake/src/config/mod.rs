@@ -60,6 +60,7 @@ impl Config {
 
     fn resolve(layers: &Layers) -> Result<Self> {
         let account = layers.account()?.ok_or_else(|| missing("account"))?;
+        layers.ensure_host_is_of(&account)?;
         let credential = Credential::choose(layers)?;
         let settings = layers.merged();
         if matches!(credential, Credential::KeyPair(_) | Credential::Password(_)) && settings.get("user").is_none() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sastrugi_spec::Result;
+use sastrugi_spec::{Error, Result};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::Account;
@@ -81,6 +81,18 @@ impl Layers {
         };
         let region = self.0.iter().enumerate().filter(applies).find_map(|(_, settings)| settings.get("region"));
         Account::in_region(text, region).map(Some)
+    }
+
+    /// A token names no account, so at another account's host it would quietly work on that one's tables.
+    pub(super) fn ensure_host_is_of(&self, account: &Account) -> Result<()> {
+        let source = self.first_with(&["host"]).filter(|_| self.get("url").is_none());
+        match source.and_then(|(_, settings)| settings.account().ok().flatten()) {
+            Some(owner) if owner.name() != account.name() => Err(Error::invalid(format_args!(
+                "the Snowflake setting host was given with the account {owner}, not {account}: unset it, or give a \
+                 host where you name {account}"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn merged(&self) -> Settings {

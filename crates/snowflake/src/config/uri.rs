@@ -16,7 +16,7 @@ pub(super) fn parse(uri: &str) -> Result<Settings> {
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
     let (database, schema) = path.trim_end_matches('/').split_once('/').unwrap_or((path.trim_end_matches('/'), ""));
     // A password with a bare slash or question mark in it would pass for the account and the database.
-    if schema.contains('/') || (login.is_empty() && account.contains(':')) {
+    if schema.contains('/') || path.contains('@') || (login.is_empty() && account.contains(':')) {
         return Err(malformed().with_hint("in a login, write @, / and ? as %40, %2F and %3F"));
     }
 

@@ -202,3 +202,35 @@ fn secrets_reach_neither_debug_nor_errors() {
         assert!(!shown.contains("hunter2"), "{shown}");
     }
 }
+
+#[test]
+fn the_connection_is_a_setting_that_a_variable_gives_like_any_other() {
+    let home = tempfile::tempdir().unwrap();
+    save(home.path(), "connections.toml", CONNECTIONS);
+    for variable in ["SNOWFLAKE_CONNECTION", "SNOWFLAKE_CONNECTION_NAME"] {
+        let config = build(Config::builder(), home.path(), &[(variable, "second")]).unwrap();
+        assert_eq!(config.account().name(), "MYORG-SECOND");
+    }
+}
+
+#[test]
+fn one_accounts_host_is_never_used_for_another() {
+    let home = tempfile::tempdir().unwrap();
+    let variables = [("SNOWFLAKE_ACCOUNT", "myorg-prod"), ("SNOWFLAKE_HOST", "prod.test"), ("SNOWFLAKE_TOKEN", "t")];
+    let url = |builder| build(builder, home.path(), &variables).map(|config| config.url().to_owned());
+    assert_eq!(url(Config::builder().account("myorg.prod")).unwrap(), "https://prod.test");
+    assert_eq!(url(Config::builder().account("myorg-dev").property("host", "dev.test")).unwrap(), "https://dev.test");
+    assert_error(url(Config::builder().account("myorg-dev")), ErrorKind::InvalidInput, "MYORG-PROD");
+
+    save(home.path(), "connections.toml", CONNECTIONS);
+    let named = url(Config::builder().connection("second").account("myorg-dev"));
+    assert_error(named, ErrorKind::InvalidInput, "MYORG-SECOND");
+}
+
+#[test]
+fn no_part_of_a_password_that_was_not_escaped_is_repeated() {
+    for password in ["a@b/hunter2", "a/hunter2", "a@b/c/hunter2", "a?hunter2", "a@b?hunter2"] {
+        let error = Config::builder().uri(format!("snowflake://etl:{password}@a-b")).build().unwrap_err();
+        assert!(!format!("{error} {error:?}").to_lowercase().contains("hunter2"), "{error}");
+    }
+}
