@@ -37,6 +37,13 @@ pub enum Fault {
     ReplyLost,
     /// It does not run, and no answer comes.
     RequestLost,
+    /// It runs, and the answer is an internal error.
+    FailedLate,
+}
+
+impl Fault {
+    /// Each of them.
+    pub const ALL: [Self; 4] = [Self::Refused, Self::ReplyLost, Self::RequestLost, Self::FailedLate];
 }
 
 /// The account, on a port of 127.0.0.1.
@@ -90,6 +97,10 @@ impl State {
             Some((_, Fault::Refused)) => Reply::error("000603", "XX000", "an injected fault"),
             Some((_, Fault::RequestLost)) => Reply::ok().lost(),
             Some((_, Fault::ReplyLost)) => self.run(sql).lost(),
+            Some((_, Fault::FailedLate)) => {
+                self.run(sql);
+                Reply::error("000603", "XX000", "an injected fault")
+            }
             None => self.run(sql),
         }
     }

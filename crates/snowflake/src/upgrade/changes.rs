@@ -28,17 +28,34 @@ impl Difference {
     }
 }
 
-/// A table's columns, each with its type.
-pub(super) async fn columns(client: &Client, table: &ObjectName) -> Result<Vec<(Identifier, String)>> {
+pub(super) struct Column {
+    pub(super) name: Identifier,
+    ty: String,
+    /// Whether a masking policy is set on it directly. One that comes by a tag does not show.
+    pub(super) is_masked: bool,
+}
+
+impl Column {
+    /// Whether `others` has it, with the same type.
+    pub(super) fn is_among(&self, others: &[Self]) -> bool {
+        others.iter().any(|other| other.name == self.name && other.ty == self.ty)
+    }
+}
+
+pub(super) async fn columns(client: &Client, table: &ObjectName) -> Result<Vec<Column>> {
     let described = rows(client, format!("DESC TABLE {table}")).await?;
     let stored = described.iter().filter(|row| row.get("kind") != Some("VIRTUAL"));
     let column = |row: &TextRow| {
-        Ok((Identifier::exact(row.get("name").unwrap_or_default())?, row.get("type").unwrap_or_default().to_owned()))
+        Ok(Column {
+            name: Identifier::exact(row.get("name").unwrap_or_default())?,
+            ty: row.get("type").unwrap_or_default().to_owned(),
+            is_masked: row.get("policy name").is_some_and(|policy| !policy.is_empty()),
+        })
     };
     stored.map(column).collect()
 }
 
-/// Two sources of rows with the same columns.
+/// Two sources of rows, and the columns that they share. If they share none, no row of one is in the other.
 pub(super) struct Comparison<'a> {
     pub(super) client: &'a Client,
     pub(super) columns: Vec<Identifier>,
@@ -71,6 +88,10 @@ impl Comparison<'_> {
     }
 
     async fn difference(&self, first: &str, second: &str) -> Result<Difference> {
+        if self.columns.is_empty() {
+            let count = number(self.client, format!("SELECT COUNT(*) FROM {first}")).await?;
+            return Ok(Difference { rows: count.unsigned_abs(), sample: Vec::new() });
+        }
         let minus = self.minus(first, second);
         let count = number(self.client, format!("SELECT COUNT(*) FROM ({minus})")).await?.unsigned_abs();
         let sample = match count {

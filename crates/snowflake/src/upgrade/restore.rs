@@ -4,7 +4,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use super::changes::{Comparison, columns};
+use super::changes::{Column, Comparison, columns};
 use super::swap::Swap;
 use super::table::{IcebergTable, at, instant, show, version};
 use super::{Difference, RestoreReport, history, streams};
@@ -27,10 +27,12 @@ pub enum LaterChanges {
 /// Puts a clone of a managed table from before its upgrade in the table's place, when awaited, and keeps the table as a
 /// backup. The [module](super) has an example.
 ///
-/// Pause the table's writers first. It works within the table's `DATA_RETENTION_TIME_IN_DAYS`, and needs a warehouse.
+/// Pause the table's writers first: what they write between the comparison and the swap is only in the backup. It works
+/// within the table's `DATA_RETENTION_TIME_IN_DAYS`, and needs a warehouse. Changes are found and copied by queries, so
+/// the role must be one from which no row access or masking policy hides anything.
 ///
 /// # Errors
-/// [`ErrorKind::Conflict`] for later changes that were not to be applied or discarded, or that came during the restore.
+/// [`ErrorKind::Conflict`] for later changes that were not to be applied or discarded, or that came while they were applied.
 /// After [`ErrorKind::CommitStateUnknown`] the table's name may be free, and the message has the statement that mends
 /// that. After any other error the table is as it was.
 #[derive(Clone, Debug)]
@@ -75,7 +77,9 @@ impl Restore {
         let failed = self.failed();
         let plan = async move {
             let (table, mut report) = self.look().await?;
-            let columns = columns(&self.client, &table.name).await?.into_iter().map(|(name, _)| name).collect();
+            let columns = columns(&self.client, &table.name).await?;
+            report.masked_columns = names(columns.iter().filter(|column| column.is_masked));
+            let columns = names(&columns);
             let before = format!("{} {}", table.name, at(report.point_ms)?);
             let comparison = Comparison { client: &self.client, columns, now: table.name.to_string(), before };
             (report.added, report.removed) = comparison.both_ways().await?;
@@ -118,6 +122,7 @@ impl Restore {
             streams,
             columns: Vec::new(),
             changed_columns: Vec::new(),
+            masked_columns: Vec::new(),
             added: Difference::default(),
             removed: Difference::default(),
             done: None,
@@ -146,15 +151,21 @@ impl Restore {
             return Err(Error::invalid(message));
         }
         let (now, before) = (columns(&self.client, &report.table).await?, columns(&self.client, clone).await?);
-        let is_in = |side: &[(Identifier, String)], name: &Identifier| side.iter().any(|(other, _)| other == name);
-        let new = now.iter().filter(|column| !before.contains(column));
-        let gone = before.iter().filter(|(name, _)| !is_in(&now, name));
-        report.changed_columns = new.chain(gone).map(|(name, _)| name.clone()).collect();
-        report.columns = before.iter().map(|(name, _)| name.clone()).filter(|name| is_in(&now, name)).collect();
-        if !report.changed_columns.is_empty() && self.later_changes != LaterChanges::Discard {
-            let names = report.changed_columns.iter().map(Identifier::to_string).collect::<Vec<_>>().join(", ");
-            let message = format!("these columns have changed since, which can only be discarded: {names}");
-            return Err(Error::new(ErrorKind::Conflict, message));
+        let new = now.iter().filter(|column| !column.is_among(&before));
+        let gone = before.iter().filter(|column| now.iter().all(|other| other.name != column.name));
+        report.changed_columns = names(new.chain(gone));
+        report.masked_columns = names(now.iter().filter(|column| column.is_masked));
+        report.columns = names(before.iter().filter(|column| column.is_among(&now)));
+        let obstacles = [
+            (&report.changed_columns, "have changed since, which can only be discarded"),
+            // A query gives what the policy shows this role, and applying would store that.
+            (&report.masked_columns, "have a masking policy, so later changes can only be discarded"),
+        ];
+        if let Some((columns, why)) = obstacles.into_iter().find(|(columns, _)| !columns.is_empty())
+            && self.later_changes != LaterChanges::Discard
+        {
+            let columns = columns.iter().map(Identifier::to_string).collect::<Vec<_>>().join(", ");
+            return Err(Error::new(ErrorKind::Conflict, format_args!("these columns {why}: {columns}")));
         }
 
         let (columns, now, before) = (report.columns.clone(), report.table.to_string(), clone.to_string());
@@ -175,6 +186,10 @@ impl Restore {
         };
         Err(Error::new(ErrorKind::Conflict, conflict))
     }
+}
+
+fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Vec<Identifier> {
+    columns.into_iter().map(|column| column.name.clone()).collect()
 }
 
 impl IntoFuture for Restore {

@@ -15,6 +15,7 @@ pub struct RestoreReport {
     /// Those that were compared.
     pub(super) columns: Vec<Identifier>,
     pub(super) changed_columns: Vec<Identifier>,
+    pub(super) masked_columns: Vec<Identifier>,
     pub(super) added: Difference,
     pub(super) removed: Difference,
     pub(super) streams: Option<Vec<String>>,
@@ -69,6 +70,7 @@ impl fmt::Display for RestoreReport {
         self.write_rows(f, "added", &self.added)?;
         self.write_rows(f, "removed", &self.removed)?;
         self.changed_columns.iter().try_for_each(|column| write!(f, "\ncolumn changed since: {column}"))?;
+        self.masked_columns.iter().try_for_each(|it| write!(f, "\ncolumn whose mask may hide changes: {it}"))?;
         match self.done.filter(|_| self.added.rows() > 0 || self.removed.rows() > 0 || !self.changed_columns.is_empty())
         {
             Some(LaterChanges::Apply) => write!(f, "\nthese changes were applied")?,

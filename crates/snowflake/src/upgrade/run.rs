@@ -7,7 +7,7 @@ use futures::{FutureExt, TryFutureExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use super::table::{IcebergTable, harmless, instant, may_remain, number, version};
+use super::table::{IcebergTable, harmless, instant, may_have_run, may_remain, number, version};
 use super::{Plan, blockers, consequences};
 use crate::dialect::ObjectName;
 use crate::sql::Client;
@@ -58,7 +58,7 @@ impl Upgrade {
                 match (plan.version, plan.is_managed) {
                     (3.., _) => Err(Error::invalid("it is of format version 3 already")),
                     (_, false) => Err(Error::unsupported("cloning an externally managed table")),
-                    _ => rehearse(&table).await,
+                    _ => rehearse(&table, "_V3_REHEARSAL").await,
                 }
             });
             rehearsal.await.map_err(|error| self.failed(error))
@@ -95,7 +95,8 @@ impl Upgrade {
         }
         ensure_unblocked(&report.plan)?;
         if self.rehearses && report.plan.is_managed {
-            let clone = rehearse(&table).await?;
+            // Not the name that `rehearse` gives, since that clone may still be in use.
+            let clone = rehearse(&table, "_V3_TRIAL").await?;
             table.drop_clone(&clone).await.map_err(|error| harmless(error).with_hint(may_remain(&clone)))?;
             report.was_rehearsed = true;
         }
@@ -121,8 +122,8 @@ fn ensure_unblocked(plan: &Plan) -> Result<()> {
     }
 }
 
-async fn rehearse(table: &IcebergTable) -> Result<ObjectName> {
-    let clone = table.sibling("_V3_REHEARSAL")?;
+async fn rehearse(table: &IcebergTable, suffix: &str) -> Result<ObjectName> {
+    let clone = table.sibling(suffix)?;
     let trial = async {
         let before = count(&table.client, &clone).await?;
         upgrade(&table.client, &clone).await?;
@@ -139,11 +140,12 @@ async fn rehearse(table: &IcebergTable) -> Result<ObjectName> {
 /// The version that is read back settles an outcome that was lost on the way.
 async fn upgrade(client: &Client, table: &ObjectName) -> Result<()> {
     let outcome = match client.execute(format!("ALTER ICEBERG TABLE {table} UPGRADE TO ICEBERG VERSION 3")).await {
-        Err(error) if error.kind() != ErrorKind::CommitStateUnknown => return Err(error),
+        Err(error) if !may_have_run(&error) => return Err(error),
         outcome => outcome,
     };
     let doubt = match (version(client, table).await, outcome) {
         (Ok(3), _) => return Ok(()),
+        (Ok(_), Err(ended)) if ended.kind() != ErrorKind::CommitStateUnknown => return Err(ended),
         (_, Err(unknown)) => unknown,
         (Ok(version), Ok(_)) => {
             Error::invalid(format_args!("Snowflake reported success, but the version is {version}"))

@@ -2,7 +2,7 @@
 
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use super::table::show;
+use super::table::{may_have_run, show};
 use crate::dialect::ObjectName;
 use crate::sql::Client;
 
@@ -42,10 +42,10 @@ impl Swap {
 
     async fn rename(&self, from: &ObjectName, to: &ObjectName) -> Result<()> {
         match self.client.execute(rename(from, to)).await {
-            Err(error) if error.kind() == ErrorKind::CommitStateUnknown => match show(&self.client, "TABLES", to).await
-            {
+            Err(error) if may_have_run(&error) => match show(&self.client, "TABLES", to).await {
                 Ok(Some(_)) => Ok(()),
-                _ => Err(error),
+                Ok(None) => Err(error),
+                Err(_) => Err(error.with_kind(ErrorKind::CommitStateUnknown)),
             },
             outcome => outcome.map(drop),
         }

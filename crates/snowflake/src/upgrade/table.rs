@@ -46,8 +46,9 @@ impl IcebergTable {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         match self.client.execute(statement).await {
-            Err(error) if error.kind() == ErrorKind::CommitStateUnknown => {
-                return Err(error.with_kind(ErrorKind::Unavailable).with_hint(may_remain(clone)));
+            Err(error) if may_have_run(&error) => return Err(harmless(error).with_hint(may_remain(clone))),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                return Err(error.with_hint(format_args!("if an earlier run left it, DROP ICEBERG TABLE {clone}")));
             }
             created => created?,
         };
@@ -65,6 +66,11 @@ impl IcebergTable {
 
 pub(super) fn may_remain(clone: &ObjectName) -> String {
     format!("a clone may remain: DROP ICEBERG TABLE IF EXISTS {clone}")
+}
+
+/// An internal error, a cancellation or a reply that makes no sense can also come after the statement took effect.
+pub(super) fn may_have_run(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::CommitStateUnknown | ErrorKind::Unavailable)
 }
 
 /// An unknown outcome of a statement on a clone leaves no doubt about the table.

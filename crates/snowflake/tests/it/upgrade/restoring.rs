@@ -130,9 +130,7 @@ async fn after_a_fault_at_any_statement_the_table_is_restored_or_untouched_or_th
     let (account, client, table) = upgraded().await;
     restore(&client, &table).await.unwrap();
     let statements = account.texts().len();
-    for (number, fault) in
-        (0..statements).flat_map(|n| [Fault::Refused, Fault::ReplyLost, Fault::RequestLost].map(|it| (n, it)))
-    {
+    for (number, fault) in (0..statements).flat_map(|n| Fault::ALL.map(|it| (n, it))) {
         let (account, client, table) = upgraded().await;
         account.state().fault = Some((number, fault));
         let outcome = restore(&client, &table).await;
@@ -154,5 +152,30 @@ async fn after_a_fault_at_any_statement_the_table_is_restored_or_untouched_or_th
             }
             Err(_) => assert_eq!(left, "ORDERS:3", "{case}"),
         }
+    }
+}
+
+#[tokio::test]
+async fn masked_values_are_never_copied_into_the_restored_table() {
+    let (account, client, table) = upgraded().await;
+    let columns = [[Some("ID"), Some("NUMBER(19,0)"), None], [Some("MAIL"), Some("VARCHAR"), Some("GOV.PII.HIDE")]];
+    account.answer("DESC TABLE", Reply::rows(["name", "type", "policy name"], columns));
+    let restore = Restore::new(&client, &table);
+    assert!(restore.clone().plan().await.unwrap().to_string().contains("may hide changes: \"MAIL\""));
+    assert_error(restore.clone().later_changes(LaterChanges::Apply).await, ErrorKind::Conflict, "masking policy");
+    assert!(!changes(&account).iter().any(|sql| sql.starts_with("INSERT") || sql.starts_with("DELETE")));
+    restore.later_changes(LaterChanges::Discard).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_column_whose_type_has_changed_is_not_compared() {
+    for (shared, added) in [(vec![["ID", "NUMBER(19,0)"]], 3), (vec![], 100)] {
+        let (account, client, table) = upgraded().await;
+        let described = |ty| Reply::rows(["name", "type"], [shared.clone(), vec![["PLACE", ty]]].concat());
+        account.answer("DESC TABLE", described("GEOGRAPHY"));
+        account.answer("DESC TABLE \"ANALYTICS\".\"SHOP\".\"ORDERS_V2\"", described("VARCHAR"));
+        let report = Restore::new(&client, &table).later_changes(LaterChanges::Discard).await.unwrap();
+        assert_eq!(report.added().rows(), added);
+        assert!(!account.texts().iter().any(|sql| sql.contains("PLACE")), "{:#?}", account.texts());
     }
 }

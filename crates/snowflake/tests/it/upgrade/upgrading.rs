@@ -15,12 +15,12 @@ async fn the_upgrade_rehearses_notes_the_time_upgrades_and_verifies_in_that_orde
     assert_eq!(
         sent,
         [
-            "CREATE ICEBERG TABLE ORDERS_V3_REHEARSAL CLONE ORDERS",
-            "SELECT COUNT(*) FROM ORDERS_V3_REHEARSAL",
-            "ALTER ICEBERG TABLE ORDERS_V3_REHEARSAL UPGRADE TO ICEBERG VERSION 3",
-            "SHOW PARAMETERS LIKE 'ICEBERG_VERSION' IN TABLE ORDERS_V3_REHEARSAL",
-            "SELECT COUNT(*) FROM ORDERS_V3_REHEARSAL",
-            "DROP ICEBERG TABLE ORDERS_V3_REHEARSAL",
+            "CREATE ICEBERG TABLE ORDERS_V3_TRIAL CLONE ORDERS",
+            "SELECT COUNT(*) FROM ORDERS_V3_TRIAL",
+            "ALTER ICEBERG TABLE ORDERS_V3_TRIAL UPGRADE TO ICEBERG VERSION 3",
+            "SHOW PARAMETERS LIKE 'ICEBERG_VERSION' IN TABLE ORDERS_V3_TRIAL",
+            "SELECT COUNT(*) FROM ORDERS_V3_TRIAL",
+            "DROP ICEBERG TABLE ORDERS_V3_TRIAL",
             "SELECT COUNT(*) FROM ORDERS",
             "SELECT DATE_PART(EPOCH_MILLISECOND, CURRENT_TIMESTAMP())",
             "ALTER ICEBERG TABLE ORDERS UPGRADE TO ICEBERG VERSION 3",
@@ -43,9 +43,7 @@ async fn after_a_fault_at_any_statement_the_result_tells_what_became_of_the_tabl
     let (account, client, table) = start().await;
     Upgrade::new(&client, &table).await.unwrap();
     let statements = account.texts().len();
-    for (number, fault) in
-        (0..statements).flat_map(|n| [Fault::Refused, Fault::ReplyLost, Fault::RequestLost].map(|it| (n, it)))
-    {
+    for (number, fault) in (0..statements).flat_map(|n| Fault::ALL.map(|it| (n, it))) {
         let (account, client, table) = start().await;
         account.state().fault = Some((number, fault));
         let outcome = Upgrade::new(&client, &table).await;
@@ -53,7 +51,7 @@ async fn after_a_fault_at_any_statement_the_result_tells_what_became_of_the_tabl
         match outcome {
             Ok(_) => assert_eq!(left, "ORDERS:3", "{case}"),
             Err(error) if error.kind() == ErrorKind::CommitStateUnknown => {
-                assert!(error.to_string().contains("version 2 at 2026-01-01") && !left.contains("REHEARSAL"), "{case}");
+                assert!(error.to_string().contains("version 2 at 2026-01-01") && !left.contains("TRIAL"), "{case}");
             }
             Err(error) if error.to_string().contains("a clone may remain") => {
                 assert!(left.starts_with("ORDERS:2"), "{case}")
@@ -66,7 +64,7 @@ async fn after_a_fault_at_any_statement_the_result_tells_what_became_of_the_tabl
 #[tokio::test]
 async fn a_rehearsal_that_does_not_reach_version_3_spares_the_table() {
     let (account, client, table) = start().await;
-    account.answer("REHEARSAL\" UPGRADE", Reply::ok());
+    account.answer("TRIAL\" UPGRADE", Reply::ok());
     assert_error(Upgrade::new(&client, &table).await, ErrorKind::Unavailable, "the rehearsal failed");
     assert_eq!(tables(&account), "ORDERS:2");
 }
@@ -79,9 +77,17 @@ async fn a_table_that_has_the_clones_name_is_never_dropped() {
     assert_eq!(short(&clone.to_string()), "ORDERS_V3_REHEARSAL");
     assert!(changes(&account)[0].starts_with("CREATE TRANSIENT ICEBERG TABLE"));
 
-    assert_error(Upgrade::new(&client, &table).await, ErrorKind::AlreadyExists, "ORDERS_V3_REHEARSAL");
+    assert_error(Upgrade::new(&client, &table).rehearse().await, ErrorKind::AlreadyExists, "DROP ICEBERG TABLE");
     assert_eq!(tables(&account), "ORDERS:2 ORDERS_V3_REHEARSAL:3");
     assert!(!Upgrade::new(&client, &table).without_rehearsal().await.unwrap().was_rehearsed());
+}
+
+#[tokio::test]
+async fn the_clone_that_a_rehearsal_kept_is_not_in_the_way_of_the_upgrade() {
+    let (account, client, table) = start().await;
+    Upgrade::new(&client, &table).rehearse().await.unwrap();
+    assert!(Upgrade::new(&client, &table).await.unwrap().was_rehearsed());
+    assert_eq!(tables(&account), "ORDERS:3 ORDERS_V3_REHEARSAL:3");
 }
 
 #[tokio::test]
