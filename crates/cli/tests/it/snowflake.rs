@@ -1,3 +1,5 @@
+use std::sync::{Arc, Mutex};
+
 use sastrugi_testkit::horizon::HorizonStandIn;
 use sastrugi_testkit::snowflake_sql::{Column, Reply, SqlStandIn};
 use sastrugi_testkit::snowflake_tables::{Account, listing};
@@ -57,4 +59,58 @@ async fn a_table_is_upgraded_and_restored_and_a_blocker_fails_the_dry_run() {
     account.answer("SHOW ICEBERG TABLES", listing("LAKE", ""));
     account.answer("DESC CATALOG", Reply::rows(["property", "property_value"], [["CATALOG_SOURCE", "GLUE"]]));
     shell.fails(&format!("{on} upgrade shop.orders --dry-run"), 1, &["has blockers"]);
+    let (reader, closed) = std::io::pipe().unwrap();
+    drop(reader);
+    let unread = shell.command(&format!("{on} upgrade shop.orders --dry-run")).stdout(closed).output().unwrap();
+    assert_eq!(unread.status.code(), Some(1));
+}
+
+#[cfg(unix)]
+#[tokio::test(flavor = "multi_thread")]
+async fn ctrl_c_during_the_rehearsal_keeps_the_table_from_being_upgraded() {
+    let (account, shell) = (Account::start().await, Shell::new());
+    account.answer("TRIAL\" UPGRADE", Reply::ok().after_polls(30));
+    let on = format!("{} --set snowflake.token=t --set snowflake.role=r", at(account.url()));
+    let mut child = shell.command(&format!("{on} snowflake upgrade shop.orders")).spawn().unwrap();
+    while !account.texts().iter().any(|sql| sql.contains(" UPGRADE ")) && child.try_wait().unwrap().is_none() {
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    let kill = format!("kill -INT {}", child.id());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    assert_mentions(&String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap(), &["interrupted", "TRIAL"]);
+    assert_eq!(account.state().tables["ORDERS"], 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_table_that_is_replaced_from_a_file_keeps_its_columns_in_capitals() {
+    let (server, shell) = (HorizonStandIn::builder().start().await, Shell::new());
+    let key = server.key_file().display();
+    let on = format!("{} --set snowflake.user=etl --set snowflake.private-key-file={key}", at(server.origin()));
+    shell.write("new.csv", "id,note\n1,a\n");
+    shell.ok(&format!("{on} table create shop.orders --column id=long --partition-by id"));
+    shell.ok(&format!("{on} replace shop.orders new.csv --partition-by id"));
+    assert_eq!(shell.ok(&format!("{on} scan shop.orders --format csv")), "ID,note\n1,a\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_load_reads_text_as_the_types_that_the_table_has() {
+    let staged = Arc::new(Mutex::new(Vec::new()));
+    let kept = Arc::clone(&staged);
+    let columns = [["PRICE", "NUMBER(10,2)"], ["CODE", "VARCHAR(9)"], ["AT", "TIMESTAMP_LTZ(9)"]];
+    let server = SqlStandIn::start(move |statement| match statement.text.split(' ').next() {
+        Some("DESCRIBE") => Reply::rows(["name", "type"], columns),
+        Some("COPY") => {
+            kept.lock().unwrap().extend_from_slice(&statement.staged[0]);
+            Reply::rows(["rows_loaded"], [["1"]])
+        }
+        _ => Reply::ok(),
+    });
+    let (server, shell) = (server.await, Shell::new());
+    shell.write("a.csv", "price,code,at,extra\n12.30,1.10,2024-01-31 10:00:00,x\n");
+    shell.ok(&format!("{} --set snowflake.token=t snowflake load shop.prices a.csv", at(server.url())));
+    assert_eq!(server.open_sessions(), 0);
+
+    shell.write("staged.parquet", &*staged.lock().unwrap());
+    shell.ok("append a.staged staged.parquet --create");
+    assert_eq!(shell.ok("scan a.staged --format csv"), "c0,c1,c2\n12.30,1.10,2024-01-31T10:00:00+00:00\n");
 }

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow_schema::{Schema, SchemaRef};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use sastrugi_spec::{Error, Result};
 
 use super::partition::Scope;
 use super::table::TableName;
+use super::transaction::Failure;
 use super::workspace::Shared;
 use super::{Input, Load, Partition, Read};
 use crate::Config;
@@ -62,6 +64,28 @@ impl Loader {
     /// Reads a table, or [some partitions](Read::partitions) of it.
     pub fn read(&self, table: impl fmt::Display) -> Read {
         Read::new(self, self.resolve(table))
+    }
+
+    /// `guessed`, with the table's type for each primitive column that the table has. If there is no table, it is as given.
+    ///
+    /// Parse text such as CSV with this. A guess takes `12.30` for a float and `1200` for a number, which a load would
+    /// refuse for a decimal or a text column.
+    pub fn input_schema(
+        &self,
+        table: impl fmt::Display,
+        guessed: impl Into<SchemaRef>,
+    ) -> BoxFuture<'static, Result<SchemaRef>> {
+        let (shared, name, guessed) = (Arc::clone(&self.shared), self.resolve(table), guessed.into());
+        async move {
+            let name = name?;
+            let failed = |error| Failure::from(error).into_error().with_table("describe", &name);
+            let (lease, table) = shared.begin(&name).await.map_err(failed)?;
+            lease.give_back();
+            let Some(table) = table else { return Ok(guessed) };
+            let fields = guessed.fields().iter().map(|field| table.retyped(field).map_err(failed));
+            Ok(Arc::new(Schema::new(fields.collect::<Result<Vec<_>>>()?)))
+        }
+        .boxed()
     }
 
     /// Waits for the loads before it, and ends the session. A later load would open a new one.

@@ -5,7 +5,7 @@ use std::fmt;
 use arrow_schema::{Field, Schema};
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use super::column::is_text;
+use super::column::{Column, Route, is_text};
 use crate::dialect::{Identifier, SqlType, string_literal};
 use crate::sql::Client;
 
@@ -84,6 +84,15 @@ impl Table {
         let columns = columns.collect::<Result<Vec<_>>>()?.join(", ");
         client.execute(format!("CREATE TABLE IF NOT EXISTS {name} ({columns})")).await?;
         Ok(is_new_dataset)
+    }
+
+    /// `source`, with the type that a load would convert it to, if it would.
+    pub(super) fn retyped(&self, source: &Field) -> Result<Field> {
+        let Some(TableColumn { name, ty: Ok(ty), .. }) = self.find(source.name())? else { return Ok(source.clone()) };
+        Ok(match Column::new(name.clone(), ty.clone(), source) {
+            column @ Column { route: Route::Exact(_), .. } => column.checked_field(source).with_name(source.name()),
+            _ => source.clone(),
+        })
     }
 
     /// The column that the caller's `name` stands for: the exact one, or else the folded one, or else the only one that

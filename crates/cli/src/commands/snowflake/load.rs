@@ -1,8 +1,9 @@
 //! `sastrugi snowflake load`.
 
 use clap::Args;
-use sastrugi::arrow::{StringLayout, to_arrow_schema};
-use sastrugi::snowflake::loader::{Input, Loader, Partition};
+use sastrugi::arrow::{StringLayout, from_arrow_schema, to_arrow_schema};
+use sastrugi::snowflake::loader::{Input, Loader, Partition, Report};
+use sastrugi::spec::FormatVersion;
 
 use crate::arguments::key_and_value;
 use crate::change::{input_rows, perform};
@@ -16,7 +17,8 @@ use crate::terminal::{counted, tell};
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = "\
-A missing schema or table is created. A table that exists is never altered: columns that it lacks are left out.
+A missing schema or table is created. A table that exists is never altered: values are read as its columns' types,
+and columns that it lacks are left out.
 
 Examples:
   sastrugi snowflake load shop.orders orders.csv
@@ -41,22 +43,7 @@ pub(super) struct Arguments {
 impl Arguments {
     pub(super) async fn run(self, catalog: &CatalogArguments) -> Outcome {
         let loader = Loader::new(&catalog.settings().snowflake_config().await?)?;
-        // Only version 3 has every type that a file can bring.
-        let (import, interrupt) =
-            (self.input.import()?.format_version(sastrugi::spec::FormatVersion::V3), Interrupt::watch()?);
-        let schema = interrupt.unless_signalled(async { Ok(import.infer_schema().await?) }).await?;
-        let rows = Input::stream(input_rows(&import, &schema, &interrupt));
-
-        let equal = self.replace.iter().map(|(column, value)| Partition::equal(column, value.as_str()));
-        let ranges = self.replace_range.as_chunks().0.iter();
-        let ranges = ranges.map(|[column, start, end]| Partition::range(column, start.as_str(), end.as_str()));
-        let load = match equal.chain(ranges).collect::<Vec<_>>() {
-            _ if self.replace_all => loader.replace_all(&self.table, rows),
-            partitions if partitions.is_empty() => loader.append(&self.table, rows),
-            partitions => loader.replace(&self.table, partitions, rows),
-        };
-        let outcome =
-            perform("loading:", &import, &interrupt, load.schema(to_arrow_schema(&schema, StringLayout::Plain))).await;
+        let outcome = self.load(&loader).await;
         loader.close().await;
 
         let report = outcome?;
@@ -66,5 +53,26 @@ impl Arguments {
         let replaced = replaced.map(|rows| format!(", in place of {}", counted(rows, "row"))).unwrap_or_default();
         tell(format_args!("loaded {} into {}{created}{replaced}", counted(report.rows_loaded(), "row"), self.table));
         Ok(())
+    }
+
+    async fn load(&self, loader: &Loader) -> Outcome<Report> {
+        // Only version 3 has every type that a file can bring.
+        let (import, interrupt) = (self.input.import()?.format_version(FormatVersion::V3), Interrupt::watch()?);
+        let types = async {
+            let guessed = to_arrow_schema(&import.infer_schema().await?, StringLayout::Plain);
+            Ok(loader.input_schema(&self.table, guessed).await?)
+        };
+        let schema = interrupt.unless_signalled(types).await?;
+        let rows = Input::stream(input_rows(&import, &from_arrow_schema(&schema)?, &interrupt));
+
+        let equal = self.replace.iter().map(|(column, value)| Partition::equal(column, value.as_str()));
+        let ranges = self.replace_range.as_chunks().0.iter();
+        let ranges = ranges.map(|[column, start, end]| Partition::range(column, start.as_str(), end.as_str()));
+        let load = match equal.chain(ranges).collect::<Vec<_>>() {
+            _ if self.replace_all => loader.replace_all(&self.table, rows),
+            partitions if partitions.is_empty() => loader.append(&self.table, rows),
+            partitions => loader.replace(&self.table, partitions, rows),
+        };
+        perform("loading:", &import, &interrupt, load.schema(schema)).await
     }
 }

@@ -7,12 +7,14 @@ mod upgrade;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use sastrugi::snowflake::Config;
 use sastrugi::snowflake::sql::Client;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
+use crate::interrupt::Interrupt;
 use crate::target::CatalogArguments;
 use crate::terminal::escape;
 
@@ -60,6 +62,20 @@ async fn with_client<T>(config: &Config, work: impl AsyncFnOnce(&Client) -> Outc
     let outcome = work(&client).await;
     client.close().await;
     outcome
+}
+
+/// Like [`with_client`], where Ctrl-C stops `work` and cancels its statement. `aftermath` says what may be left.
+async fn until_interrupted(config: &Config, aftermath: &str, work: impl AsyncFnOnce(&Client) -> Outcome) -> Outcome {
+    let stoppable = async |client: &Client| Interrupt::watch()?.unless_signalled(work(client)).await;
+    match with_client(config, stoppable).await {
+        Err(Failure::Interrupted) => {
+            // The request to cancel is sent in the background.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let message = format!("interrupted; a statement that had not finished was asked to stop{aftermath}");
+            Err(Failure::Failed(message))
+        }
+        outcome => outcome,
+    }
 }
 
 fn print_report(report: impl Display) -> Outcome {

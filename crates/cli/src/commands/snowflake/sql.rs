@@ -10,9 +10,8 @@ use sastrugi::arrow::schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use sastrugi::prelude::*;
 use sastrugi::snowflake::sql::{Client, Rows, Statement};
 
-use super::{print_report, with_client};
-use crate::failure::{Failure, Outcome};
-use crate::interrupt::Interrupt;
+use super::{print_report, until_interrupted, with_client};
+use crate::failure::Outcome;
 use crate::output::{Output, OutputArguments};
 use crate::target::CatalogArguments;
 
@@ -43,7 +42,6 @@ impl Sql {
             self.transport.iter().fold(catalog.settings(), |it, name| it.property("snowflake.transport", name));
         let statement = self.bind.iter().fold(Statement::new(&self.statement), |it, text| it.bind(text.as_str()));
         let config = connect.snowflake_config().await?;
-        let interrupt = Interrupt::watch()?;
         let print = async |client: &Client| {
             let mut rows: Rows = client.query(statement).await?;
             let schema = if format.is_text() { printable(&rows.schema()) } else { rows.schema() };
@@ -53,14 +51,7 @@ impl Sql {
             }
             output.finish()
         };
-        match with_client(&config, async |client| interrupt.unless_signalled(print(client)).await).await {
-            Err(Failure::Interrupted) => {
-                // The request to cancel is sent in the background.
-                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-                Err(Failure::Failed("interrupted; a statement that had not finished was asked to stop".to_owned()))
-            }
-            outcome => outcome,
-        }
+        until_interrupted(&config, "", print).await
     }
 }
 

@@ -10,7 +10,7 @@ use sastrugi::snowflake::horizon::Horizon;
 use sastrugi::snowflake::sql::Client;
 use sastrugi::snowflake::upgrade::{LaterChanges, Restore, Upgrade};
 
-use super::{print_report, with_client};
+use super::{print_report, until_interrupted, with_client};
 use crate::arguments::time;
 use crate::failure::{Failure, Outcome};
 use crate::interrupt::Interrupt;
@@ -55,18 +55,22 @@ impl UpgradeArguments {
                 from_horizon(&name, &config, catalog).await.inspect_err(unseen).ok()
             }
         };
-        with_client(&config, async |client: &Client| {
+        let aftermath = match self.dry_run {
+            true => "",
+            false => ". --dry-run tells the table's version, and a clone named _V3_TRIAL or _V3_REHEARSAL may remain",
+        };
+        until_interrupted(&config, aftermath, async |client: &Client| {
             let upgrade = files.iter().fold(Upgrade::new(client, &name), Upgrade::iceberg_table);
             if self.dry_run {
                 let plan = upgrade.plan().await?;
-                print_report(&plan)?;
+                // A closed pipe counts as success, so the verdict comes first.
+                let printed = print_report(&plan);
                 return if plan.blockers().is_empty() {
-                    Ok(())
+                    printed
                 } else {
                     Err(Failure::Failed(format!("{name} has blockers")))
                 };
             }
-            let _held_off = Interrupt::watch()?;
             if self.rehearse {
                 let clone = upgrade.rehearse().await?;
                 return print_report(format_args!("upgraded the clone {clone}; when done, DROP ICEBERG TABLE {clone}"));
@@ -131,8 +135,11 @@ impl RestoreArguments {
             if self.dry_run {
                 return print_report(restore.plan().await?);
             }
-            // The first Ctrl-C must not stop it between the two renames.
-            let _held_off = Interrupt::watch()?;
+            let signalled = Interrupt::watch()?.signalled();
+            tokio::spawn(async {
+                signalled.await;
+                tell("note: the restore goes on, lest it stop between its two renames; a second Ctrl-C ends it");
+            });
             let later_changes = match (self.apply_changes, self.discard_changes) {
                 (true, _) => LaterChanges::Apply,
                 (_, true) => LaterChanges::Discard,
