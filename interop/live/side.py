@@ -15,8 +15,10 @@ from peers.values import Rows
 
 class Reader(Protocol):
     name: str
-    # The kinds of column that it does not have.
-    lacks: Collection[str]
+
+    @property
+    def lacks(self) -> Collection[str]:
+        """The kinds of column that it does not have."""
 
     def read(self, table: Table, where: Where | None = None) -> "pa.Table | Rows": ...
 

@@ -73,7 +73,7 @@ async fn examine(
     let targets = pages::check(table, path, size, &footer, findings).await?;
     // A scan would stop at the bad string.
     if file.content() == FileContent::Data && !findings.has(Kind::InvalidUtf8) {
-        metrics::check(table, file, size, footer.file_metadata().num_rows().unsigned_abs(), findings).await?;
+        metrics::check(table, file, size, &footer, findings).await?;
     }
     Ok(if file.content() == FileContent::PositionDeletes { targets } else { BTreeSet::new() })
 }

@@ -82,8 +82,10 @@ async fn read(table: Table, manifest: ManifestFile, reach: Reach) -> Result<(Opt
             check_spec(spec, &mut findings);
         }
         let header = Header::parse(&bytes).map_err(Error::corrupt)?;
-        for key in HEADER_KEYS.into_iter().filter(|key| header.get(key).is_none()) {
-            findings.add_file(Kind::IncompleteManifestHeader, format!("a manifest's header lacks {key}"), path);
+        let missing: Vec<_> = HEADER_KEYS.into_iter().filter(|key| header.get(key).is_none()).collect();
+        if !missing.is_empty() {
+            let message = format!("a manifest's header lacks {}", missing.join(", "));
+            findings.add_file(Kind::IncompleteManifestHeader, message, path);
         }
         let is_carried =
             |entry: &ManifestEntry| manifest.added_snapshot_id().is_some_and(|id| id != entry.snapshot_id());

@@ -1,19 +1,22 @@
 //! A manifest's metrics against the values of its file.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use futures::TryStreamExt;
+use parquet::file::metadata::ParquetMetaData;
 use sastrugi_arrow::{nested_column, value_at};
 use sastrugi_catalog::Table;
 use sastrugi_reader::TaskReader;
 use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::internal::{Scalar, TaskColumns, TaskParts, TaskVersion};
 use sastrugi_spec::manifest::{ColumnMetrics, DataFile};
-use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result, ScanTask, Schema, Type};
+use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result, ScanTask, Schema, Transform, Type};
 use sastrugi_storage::internal::compute;
 
 use super::definition::name_of;
+use super::footer::id_of;
 use super::{FindingKind as Kind, Findings};
 
 /// One column's metrics, and what its values have shown so far.
@@ -27,10 +30,28 @@ struct Column {
     strays: bool,
 }
 
-pub(super) async fn check(table: &Table, file: &DataFile, size: u64, rows: u64, findings: &mut Findings) -> Result<()> {
-    let schema = table.metadata().current_schema();
+pub(super) async fn check(
+    table: &Table,
+    file: &DataFile,
+    size: u64,
+    footer: &ParquetMetaData,
+    findings: &mut Findings,
+) -> Result<()> {
+    let (schema, rows) = (table.metadata().current_schema(), footer.file_metadata().num_rows().unsigned_abs());
+    let leaves = footer.file_metadata().schema_descr().columns();
+    let stored: HashSet<_> = leaves.iter().filter_map(|leaf| id_of(leaf.self_type())).collect();
+    let partition_fields = table.metadata().spec(file.spec_id()).map(PartitionSpec::fields).unwrap_or_default();
+    // A file may leave out a column whose one value is in its partition.
+    let is_stored = |id: &FieldId| match stored.is_empty() {
+        true => {
+            !partition_fields.iter().any(|it| it.source_id() == Some(*id) && *it.transform() == Transform::Identity)
+        }
+        false => stored.contains(id),
+    };
     // Inside lists and maps, writers disagree on what there is to count.
-    let is_plain = |id: &FieldId| schema.positions(*id).and(schema.field(*id)).is_some_and(|it| is_comparable(it.ty()));
+    let is_plain = |id: &FieldId| {
+        is_stored(id) && schema.positions(*id).and(schema.field(*id)).is_some_and(|it| is_comparable(it.ty()))
+    };
     let projection = schema.select(file.column_metrics().map(|(id, _)| id).filter(is_plain));
     let column = |(id, stated): (FieldId, &ColumnMetrics)| {
         let (ty, positions) = (projection.field(id).filter(|_| is_plain(&id))?.ty().clone(), projection.positions(id)?);
@@ -44,8 +65,15 @@ pub(super) async fn check(table: &Table, file: &DataFile, size: u64, rows: u64, 
     while let Some(batch) = batches.try_next().await? {
         columns = compute(move || columns.iter_mut().try_for_each(|it| it.add(&batch)).map(|()| columns)).await?;
     }
-    for Column { id, stated, nulls, nans, strays, .. } in columns {
-        let counts = [(stated.value_count(), rows), (stated.null_count(), nulls), (stated.nan_count(), nans)];
+    for Column { id, positions, stated, nulls, nans, strays, .. } in columns {
+        // Iceberg Java leaves the rows in which a struct is null out of both counts of its floating-point fields.
+        let left_out =
+            stated.value_count().filter(|_| positions.len() > 1).map_or(0, |it| rows.saturating_sub(it).min(nulls));
+        let counts = [
+            (stated.value_count(), rows.saturating_sub(left_out)),
+            (stated.null_count(), nulls - left_out),
+            (stated.nan_count(), nans),
+        ];
         let is_miscounted = counts.iter().any(|(stated, found)| stated.is_some_and(|stated| stated != *found));
         for (_, what) in [(strays, "bounds"), (is_miscounted, "counts")].into_iter().filter(|(is_wrong, _)| *is_wrong) {
             let message = format!("the column {} contradicts the {what} in its manifest", name_of(schema, id));

@@ -83,7 +83,11 @@ impl Check {
         let (table, metadata, mut findings) = (&self.table, self.table.metadata(), Findings::default());
         let reach = Reach::new(metadata.location(), self.volume_url.as_deref())?;
         definition::check(metadata, &mut findings);
-        let own_files = [table.metadata_location(), metadata.current_snapshot().and_then(|it| it.manifest_list())];
+        // A table without a catalog may be a copy, whose metadata file is not where the rest is recorded.
+        let own_files = [
+            table.catalog().and(table.metadata_location()),
+            metadata.current_snapshot().and_then(|it| it.manifest_list()),
+        ];
         own_files.into_iter().flatten().for_each(|file| reach.check(file, &mut findings));
 
         match metadata.current_snapshot() {

@@ -91,6 +91,7 @@ async fn a_manifests_metrics_must_be_true_of_the_values() {
     let right = right.with_lower(bound(-0.0)).with_upper(bound(5.0));
     let cases = [
         (right.clone(), None),
+        (right.clone().with_value_count(3).with_null_count(0), None),
         (right.clone().with_lower(bound(0.1)), Some("bounds")),
         (right.clone().with_upper(bound(4.9)), Some("bounds")),
         (right.clone().with_null_count(0), Some("counts")),
@@ -109,6 +110,13 @@ async fn a_manifests_metrics_must_be_true_of_the_values() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn metrics_of_a_column_that_the_file_leaves_out_are_not_compared() {
+    let (_warehouse, table) = create("id: long, region: string", V2).await;
+    let metrics = [(FieldId(2), ColumnMetrics::new().with_value_count(1).with_null_count(0))];
+    assert_sound(&add(&table, store(&table, longs(&[1]), 1).await.column_metrics(metrics)).await).await;
 }
 
 #[tokio::test]
