@@ -14,6 +14,8 @@ pub(crate) enum Failure {
     /// The reader of the output has seen enough, as `head` does.
     ClosedPipe,
     Interrupted,
+    /// Ctrl-C stopped work that may have had an effect, which the message describes.
+    CutShort(String),
 }
 
 impl Failure {
@@ -30,6 +32,7 @@ impl Failure {
             Self::Failed(message) => (message.as_str(), 1),
             Self::Usage(message) => (message.as_str(), 2),
             Self::Interrupted => ("interrupted; nothing was written", 130),
+            Self::CutShort(message) => (message.as_str(), 130),
         };
         terminal::tell(format_args!("error: {message}"));
         ExitCode::from(code)

@@ -77,8 +77,9 @@ async fn ctrl_c_during_the_rehearsal_keeps_the_table_from_being_upgraded() {
     }
     let kill = format!("kill -INT {}", child.id());
     assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    assert_mentions(&String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap(), &["interrupted", "TRIAL"]);
-    assert_eq!(account.state().tables["ORDERS"], 2);
+    let output = child.wait_with_output().unwrap();
+    assert_mentions(&String::from_utf8_lossy(&output.stderr), &["interrupted", "TRIAL"]);
+    assert_eq!((output.status.code(), account.state().tables["ORDERS"]), (Some(130), 2));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -107,8 +108,9 @@ async fn a_load_reads_text_as_the_types_that_the_table_has() {
     });
     let (server, shell) = (server.await, Shell::new());
     shell.write("a.csv", "price,code,at,extra\n12.30,1.10,2024-01-31 10:00:00,x\n");
-    shell.ok(&format!("{} --set snowflake.token=t snowflake load shop.prices a.csv", at(server.url())));
-    assert_eq!(server.open_sessions(), 0);
+    let run = shell.run(&format!("{} --set snowflake.token=t snowflake load shop.prices a.csv", at(server.url())));
+    let notes = run.stderr.matches("extra was dropped").count();
+    assert_eq!((run.code, notes, server.open_sessions()), (Some(0), 1, 0), "{}", run.stderr);
 
     shell.write("staged.parquet", &*staged.lock().unwrap());
     shell.ok("append a.staged staged.parquet --create");

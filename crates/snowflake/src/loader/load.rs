@@ -128,7 +128,6 @@ impl Job<'_> {
         };
         let plan = Arc::new(Plan::new(&table, source.as_ref(), &self.options.scope)?);
         self.report.warnings.clone_from(&plan.warnings);
-        plan.warnings.iter().for_each(|warning| tracing::warn!(table = %self.name, "{warning}"));
 
         let mut copy = None;
         if source.is_some() {

@@ -72,7 +72,7 @@ async fn until_interrupted(config: &Config, aftermath: &str, work: impl AsyncFnO
             // The request to cancel is sent in the background.
             tokio::time::sleep(Duration::from_secs(1)).await;
             let message = format!("interrupted; a statement that had not finished was asked to stop{aftermath}");
-            Err(Failure::Failed(message))
+            Err(Failure::CutShort(message))
         }
         outcome => outcome,
     }
