@@ -111,7 +111,7 @@ impl Run {
             let id = self.table.metadata().snapshot_by_ref(branch).unwrap().id();
             match self.model.versions.iter().position(|version| version.id == id) {
                 Some(shared) => drop(self.model.branches.insert(branch, shared)),
-                None => drop(self.model.record(&self.table, id, branch, self.model.rows(branch)).await),
+                None => _ = self.model.record(&self.table, id, branch, self.model.rows(branch)).await,
             }
         }
         self.choose_modes().await;
