@@ -49,5 +49,6 @@ pub use scan::{Scan, TableScanExt};
 /// What Sastrugi's crates share with each other. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::parquet::thrift::without_foreign_fields;
     pub use crate::rewriting::{TaskRows, deleted_positions, plan_with_all_deletes, read_numbered};
 }

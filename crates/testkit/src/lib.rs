@@ -11,6 +11,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod assertions;
+pub mod columns;
 mod faulty_catalog;
 #[cfg(feature = "horizon")]
 pub mod horizon;

@@ -2,7 +2,6 @@
 
 mod apply;
 mod bind;
-mod expand;
 mod promote;
 
 use std::collections::HashMap;

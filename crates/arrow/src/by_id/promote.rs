@@ -76,10 +76,7 @@ fn convert(stored: &ArrayRef, target: &DataType) -> Result<ArrayRef, ArrowError>
             cast(&cast(stored, values)?, target)
         }
         (DataType::Dictionary(_, values), _) if !matches!(target, DataType::Dictionary(..)) => {
-            match super::expand::short_strings(stored) {
-                Some(plain) => convert(&(Arc::new(plain) as ArrayRef), target),
-                None => convert(&cast(stored, values)?, target),
-            }
+            convert(&cast(stored, values)?, target)
         }
         (DataType::FixedSizeBinary(_), DataType::BinaryView) => cast(&cast(stored, &DataType::Binary)?, target),
         // Arrow's own casts between times round toward zero, can wrap, and shift values to suit a time zone.

@@ -1,15 +1,17 @@
 //! Equality delete files.
 
 use ahash::HashMap;
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_buffer::BooleanBuffer;
-use arrow_row::{RowConverter, Rows, SortField};
+use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_row::{RowConverter, SortField};
+use arrow_select::take::take_arrays;
 use sastrugi_arrow::internal::to_arrow_type;
 use sastrugi_arrow::nested_column;
 use sastrugi_spec::internal::DeleteGroup;
 use sastrugi_spec::{DeleteFile, Error, FieldId, Result, Schema};
 
 use super::Loader;
+use super::sieve::{Sieve, hashes};
 
 /// The keys that a group deletes, each with the highest sequence number that deleted it.
 pub(super) struct DeletedKeys {
@@ -19,6 +21,8 @@ pub(super) struct DeletedKeys {
     /// Encodes a key as bytes that are equal just when the values are, with null equal to null.
     encoder: RowConverter,
     deleted_at: HashMap<Box<[u8]>, i64>,
+    /// Spares most rows the encoding and the look-up.
+    sieve: Sieve,
 }
 
 impl DeletedKeys {
@@ -32,13 +36,21 @@ impl DeletedKeys {
             ))),
         });
         let encoder = RowConverter::new(fields.collect::<Result<_>>()?).map_err(Error::corrupt)?;
-        let empty = Self { ids, columns: columns.clone(), encoder, deleted_at: HashMap::default() };
-        loader.fold(&group.files, &columns, known.name_mapping.clone(), empty, Self::add).await
+        let empty =
+            Self { ids, columns: columns.clone(), encoder, deleted_at: HashMap::default(), sieve: Sieve::default() };
+        let loading = loader.fold(&group.files, &columns, known.name_mapping.clone(), (empty, Vec::new()), Self::add);
+        let (keys, hashes) = loading.await?;
+        loader.cpu.run(move || Ok(Self { sieve: Sieve::new(&hashes), ..keys })).await
     }
 
-    fn add(&mut self, file: &DeleteFile, batch: &RecordBatch) -> Result<()> {
-        for key in &self.encode(&self.columns, batch)? {
-            let highest = self.deleted_at.entry(key.data().into()).or_insert(i64::MIN);
+    fn add((keys, all_hashes): &mut (Self, Vec<u64>), file: &DeleteFile, batch: &RecordBatch) -> Result<()> {
+        let columns = keys.key_columns(&keys.columns, batch)?;
+        let encoded = keys.encoder.convert_columns(&columns).map_err(Error::corrupt)?;
+        for (key, hash) in encoded.iter().zip(hashes(&columns, batch.num_rows())) {
+            let highest = keys.deleted_at.entry(key.data().into()).or_insert_with(|| {
+                all_hashes.push(hash);
+                i64::MIN
+            });
             *highest = file.sequence_number().max(*highest);
         }
         Ok(())
@@ -56,20 +68,28 @@ impl DeletedKeys {
         batch: &RecordBatch,
         sequence_number: i64,
     ) -> Result<BooleanBuffer> {
-        let keys = self.encode(schema, batch)?;
-        let survives =
-            |row| self.deleted_at.get(keys.row(row).data()).is_none_or(|deleted_at| *deleted_at <= sequence_number);
-        Ok(BooleanBuffer::collect_bool(kept.len(), |row| kept.value(row) && survives(row)))
+        let columns = self.key_columns(schema, batch)?;
+        let suspects = &self.sieve.suspects(&hashes(&columns, kept.len())) & &kept;
+        let rows = UInt64Array::from(suspects.set_indices().map(|row| row as u64).collect::<Vec<_>>());
+        let keys = take_arrays(&columns, &rows, None).and_then(|columns| self.encoder.convert_columns(&columns));
+        let mut survivors = BooleanBufferBuilder::new(kept.len());
+        survivors.append_buffer(&kept);
+        for (key, row) in keys.map_err(Error::corrupt)?.iter().zip(rows.values()) {
+            if self.deleted_at.get(key.data()).is_some_and(|deleted_at| *deleted_at > sequence_number) {
+                survivors.set_bit(*row as usize, false);
+            }
+        }
+        Ok(survivors.finish())
     }
 
-    fn encode(&self, schema: &Schema, batch: &RecordBatch) -> Result<Rows> {
+    fn key_columns(&self, schema: &Schema, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let column = |id: &FieldId| nested_column(batch, &schema.positions(*id).ok_or_else(|| not_a_key(*id))?);
-        let columns: Vec<ArrayRef> = self.ids.iter().map(column).collect::<Result<_>>()?;
-        self.encoder.convert_columns(&columns).map_err(Error::corrupt)
+        self.ids.iter().map(column).collect()
     }
 
     pub(super) fn memory_size(&self) -> usize {
         self.deleted_at.len() * (48 + self.deleted_at.keys().next().map_or(0, |key| key.len()))
+            + self.sieve.memory_size()
     }
 }
 

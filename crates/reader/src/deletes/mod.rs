@@ -3,6 +3,7 @@
 mod cache;
 mod equality;
 mod position;
+mod sieve;
 
 use std::sync::Arc;
 

@@ -5,30 +5,46 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{DataType, FieldRef, Fields, SchemaRef};
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema};
-use parquet::basic::{Encoding, Type as PhysicalType};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
+use parquet::basic::Type as PhysicalType;
+use parquet::file::metadata::ParquetMetaData;
 use sastrugi_arrow::internal::{ConformById, Leaf};
 use sastrugi_spec::{Field, Result, Schema};
 
-use super::undecodable;
+use super::{flat, undecodable};
 use crate::read::FileJob;
 
 /// Columns that are decoded together.
 pub(super) struct Step {
     pub(super) plan: ConformById,
-    pub(super) levels: FieldLevels,
+    /// The leaves that the fast path decodes, each with its place among the stored columns that are read, and its field.
+    pub(super) flat: Vec<(usize, usize, FieldRef)>,
+    /// For the other leaves, if there are any.
+    pub(super) levels: Option<FieldLevels>,
 }
 
 impl Step {
     fn new(footer: &ParquetMetaData, stored: &Fields, job: &FileJob, columns: &Schema) -> Result<Arc<Self>> {
         let plan = job.bind(stored, columns)?;
-        let wanted: HashMap<usize, DataType> =
-            plan.leaves().iter().filter_map(|leaf| direct_type(footer, leaf)).collect();
-        let hint = (!wanted.is_empty()).then(|| retype(stored, &wanted, &mut 0));
-        let descriptor = footer.file_metadata().schema_descr();
-        let mask = ProjectionMask::leaves(descriptor, plan.leaves().iter().map(|leaf| leaf.index));
-        let levels = parquet_to_arrow_field_levels(descriptor, mask, hint.as_ref()).map_err(undecodable)?;
-        Ok(Arc::new(Self { plan, levels }))
+        let (mut flat, mut others, mut wanted) = (Vec::new(), Vec::new(), HashMap::new());
+        for (place, leaves) in plan.leaves().chunk_by(|a, b| a.column == b.column).enumerate() {
+            for leaf in leaves {
+                let direct = direct_type(footer, leaf);
+                let ty = direct.as_ref().unwrap_or(&leaf.stored);
+                if footer.row_groups().iter().all(|group| flat::supports(group.column(leaf.index), ty)) {
+                    let field = stored[leaf.column].as_ref().clone().with_data_type(ty.clone());
+                    flat.push((leaf.index, place, Arc::new(field)));
+                } else {
+                    others.push(leaf.index);
+                    wanted.extend(direct.map(|ty| (leaf.index, ty)));
+                }
+            }
+        }
+        let levels = (!others.is_empty()).then(|| {
+            let hint = (!wanted.is_empty()).then(|| retype(stored, &wanted, &mut 0));
+            let descriptor = footer.file_metadata().schema_descr();
+            parquet_to_arrow_field_levels(descriptor, ProjectionMask::leaves(descriptor, others), hint.as_ref())
+        });
+        Ok(Arc::new(Self { plan, flat, levels: levels.transpose().map_err(undecodable)? }))
     }
 
     pub(super) fn leaves(&self) -> impl Iterator<Item = usize> {
@@ -86,30 +102,16 @@ impl ColumnPlan {
 }
 
 /// The type that the decoder should produce, if not the one that it would choose.
-fn direct_type(footer: &ParquetMetaData, leaf: &Leaf) -> Option<(usize, DataType)> {
+fn direct_type(footer: &ParquetMetaData, leaf: &Leaf) -> Option<DataType> {
     let (_, wanted) = leaf.target.as_ref()?;
     let physical = footer.file_metadata().schema_descr().columns().get(leaf.index)?.physical_type();
-    let direct = match (&leaf.stored, wanted) {
+    Some(match (&leaf.stored, wanted) {
         (DataType::Utf8, DataType::Utf8View | DataType::Dictionary(..)) => wanted.clone(),
         (DataType::Binary, DataType::BinaryView) => wanted.clone(),
-        // Conforming spells a small dictionary out faster than the decoder does.
-        (DataType::Utf8, DataType::Utf8)
-            if footer.row_groups().iter().all(|group| holds_codes(group.column(leaf.index))) =>
-        {
-            DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())
-        }
         // The decoder's own choice, nanoseconds, ends in the year 2262.
         (_, DataType::Timestamp(..)) if physical == PhysicalType::INT96 => wanted.clone(),
         _ => return None,
-    };
-    Some((leaf.index, direct))
-}
-
-/// Whether a chunk is a small dictionary and keys into it throughout, which then take under two bytes a value.
-fn holds_codes(chunk: &ColumnChunkMetaData) -> bool {
-    let only = |encoding| chunk.page_encoding_stats_mask().is_some_and(|encodings| encodings.is_only(encoding));
-    (only(Encoding::RLE_DICTIONARY) || only(Encoding::PLAIN_DICTIONARY))
-        && chunk.uncompressed_size() / 2 < chunk.num_values()
+    })
 }
 
 /// The same fields, with the leaves in `wanted` given other types.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{BooleanArray, RecordBatch};
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
+use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::Schema;
 use arrow_select::filter::filter_record_batch;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
@@ -17,50 +17,28 @@ use sastrugi_spec::{Error, Result};
 
 use super::chunks::{Chunk, Pages};
 use super::columns::Step;
+use super::flat::{self, FlatColumn};
 use super::{FileScan, chunk_range, undecodable};
-use crate::read::{Rows, assemble};
+use crate::read::{Rows, assemble, kept_positions};
 
 /// Batches are cut to about this size, going by the average row.
 const BATCH_BYTES: usize = 32 << 20;
 /// No column of a batch can pass this size by repeating one value. Arrow's offsets end at twice as much.
 const COLUMN_BYTES: usize = 1 << 30;
 
-/// Some consecutive runs of rows, decoded and conformed to the table's schema.
+/// The kept rows of some stretches, decoded and conformed to the table's schema.
 pub(super) struct Decoded {
     pub(super) batch: RecordBatch,
-    /// Where the batch's rows lie. Those in short gaps between wanted rows are decoded too.
     pub(super) stretches: Vec<Rows>,
-}
-
-impl Decoded {
-    /// Which of the batch's rows are wanted. `None` if all are.
-    pub(super) fn wanted(&self) -> Option<BooleanBuffer> {
-        if let [only] = &self.stretches[..] {
-            return only.mask().cloned();
-        }
-        let mut mask = BooleanBufferBuilder::new(self.batch.num_rows());
-        for stretch in &self.stretches {
-            match stretch.mask() {
-                Some(part) => mask.append_buffer(part),
-                None => mask.append_n(stretch.len(), true),
-            }
-        }
-        Some(mask.finish()).filter(|mask| mask.count_set_bits() < mask.len())
-    }
-
-    pub(super) fn into_wanted(self) -> Result<RecordBatch> {
-        match self.wanted() {
-            Some(mask) => filter_record_batch(&self.batch, &BooleanArray::from(mask)).map_err(Error::corrupt),
-            None => Ok(self.batch),
-        }
-    }
 }
 
 /// The batches of one step.
 pub(super) struct Decoder {
     file: Arc<FileScan>,
     step: Arc<Step>,
-    /// `None` if the step stores no column, as when only constants or a count are asked for.
+    /// One for each of the step's flat leaves.
+    flat: Vec<Box<dyn FlatColumn>>,
+    /// `None` if the step has no other leaf.
     reader: Option<ParquetRecordBatchReader>,
     batch_size: usize,
     rows: Rows,
@@ -89,13 +67,20 @@ impl Decoder {
         let batch_size = file.job.batch_size.min(BATCH_BYTES / row_bytes.max(1)).min(COLUMN_BYTES / longest.max(1));
         let batch_size = batch_size.min(runs.iter().map(Range::len).sum()).max(1);
 
-        let reader = (!pages.is_empty()).then(|| {
+        let flat = step.flat.iter().map(|(leaf, _, field)| {
+            let pages =
+                pages.remove(leaf).ok_or_else(|| Error::corrupt(format_args!("column {leaf} was not fetched")))?;
+            Ok(flat::decoder(group.column(*leaf).column_descr_ptr(), field.data_type(), pages, rows.span().start))
+        });
+        let flat = flat.collect::<Result<_>>()?;
+        let reader = step.levels.as_ref().map(|levels| {
             let whole = matches!(&runs[..], [run] if run.len() == rows.len());
             let selection = (!whole).then(|| RowSelection::from_consecutive_ranges(runs.iter().cloned(), rows.len()));
             let source = OneRowGroup { metadata: &file.metadata, group, pages: RefCell::new(pages) };
-            ParquetRecordBatchReader::try_new_with_row_groups(&step.levels, &source, batch_size, selection)
+            ParquetRecordBatchReader::try_new_with_row_groups(levels, &source, batch_size, selection)
         });
-        Ok(Self { reader: reader.transpose().map_err(undecodable)?, file, step, batch_size, rows, unread: runs.into() })
+        let reader = reader.transpose().map_err(undecodable)?;
+        Ok(Self { flat, reader, file, step, batch_size, rows, unread: runs.into() })
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Decoded>> {
@@ -114,14 +99,39 @@ impl Decoder {
         if count == 0 {
             return Ok(None);
         }
-        let stored = match &mut self.reader {
-            Some(reader) => reader.next().transpose().map_err(undecodable)?,
-            None => Some(assemble(Arc::new(Schema::empty()), Vec::new(), count)?),
+        let kept = stretches.iter().map(Rows::kept).sum();
+        let (mut fields, mut columns) = match &mut self.reader {
+            Some(reader) => {
+                let stored =
+                    reader.next().transpose().map_err(undecodable)?.filter(|stored| stored.num_rows() == count);
+                let mut stored =
+                    stored.ok_or_else(|| Error::corrupt("a row group holds fewer rows than the footer says"))?;
+                if kept < count {
+                    stored = filter_record_batch(&stored, &joined_masks(&stretches)).map_err(Error::corrupt)?;
+                }
+                (stored.schema_ref().fields().to_vec(), stored.into_parts().1)
+            }
+            None => Default::default(),
         };
-        let stored = stored.filter(|stored| stored.num_rows() == count);
-        let stored = stored.ok_or_else(|| Error::corrupt("a row group holds fewer rows than the footer says"))?;
-        Ok(Some(Decoded { batch: self.file.job.conform(&self.step.plan, &stored, &stretches)?, stretches }))
+        for (decoder, (_, place, field)) in self.flat.iter_mut().zip(&self.step.flat) {
+            fields.insert(columns.len().min(*place), field.clone());
+            columns.insert(columns.len().min(*place), decoder.read(&stretches, kept)?);
+        }
+        let stored = assemble(Arc::new(Schema::new(fields)), columns, kept)?;
+        let batch = self.file.job.conform(&self.step.plan, &stored, || kept_positions(&stretches))?;
+        Ok(Some(Decoded { batch, stretches }))
     }
+}
+
+fn joined_masks(stretches: &[Rows]) -> BooleanArray {
+    let mut mask = BooleanBufferBuilder::new(stretches.iter().map(Rows::len).sum());
+    for stretch in stretches {
+        match stretch.mask() {
+            Some(part) => mask.append_buffer(part),
+            None => mask.append_n(stretch.len(), true),
+        }
+    }
+    mask.finish().into()
 }
 
 fn decoded_size(chunk: &ColumnChunkMetaData) -> usize {

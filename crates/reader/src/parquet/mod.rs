@@ -1,17 +1,18 @@
 //! The Parquet read path.
 //!
-//! The `parquet` crate decodes pages. Which row groups, pages and bytes it is given is decided here, column by column,
-//! since its own readers need a page index for every column or for none.
+//! The `parquet` crate decodes pages, but for the commonest columns, which `flat` does. Which row groups, pages and bytes
+//! they are given is decided here, column by column, since the crate's readers need a page index for every column or none.
 
 mod bloom;
 mod chunks;
 mod columns;
 mod decode;
+mod flat;
 mod footer;
 mod page_index;
 mod row_group;
 mod stats;
-mod thrift;
+pub(crate) mod thrift;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

@@ -166,12 +166,14 @@ impl RowGroup {
         let mut decoder = self.decoder(columns.tested.clone(), rows.clone())?;
         while let Some(decoded) = decoder.next()? {
             let outcome = self.file.job.test(filter, &decoded.batch)?;
-            let outcome = decoded.wanted().map_or_else(|| outcome.clone(), |wanted| &wanted & &outcome);
             let mut offset = 0;
             for stretch in &decoded.stretches {
-                passed.append_n((stretch.span().start - self.first_position) as usize - passed.len(), false);
-                passed.append_buffer(&outcome.slice(offset, stretch.len()));
-                offset += stretch.len();
+                for run in stretch.kept_runs() {
+                    passed.append_n((run.start - self.first_position) as usize - passed.len(), false);
+                    let (start, length) = (outcome.offset() + offset, (run.end - run.start) as usize);
+                    passed.append_packed_range(start..start + length, outcome.values());
+                    offset += length;
+                }
             }
             if let Some(batches) = kept.as_mut().filter(|_| outcome.count_set_bits() > 0) {
                 let batch = decoded
@@ -201,7 +203,7 @@ impl RowGroup {
                 decoder = Some(start()?);
             }
             let Some(decoder) = decoder.as_mut() else { return Ok(None) };
-            while let Some(batch) = decoder.next()?.map(Decoded::into_wanted).transpose()? {
+            while let Some(Decoded { batch, .. }) = decoder.next()? {
                 let count = batch.num_rows();
                 returned += count;
                 match &kept {

@@ -15,7 +15,7 @@ const COLUMN_METADATA: [i64; 3] = [4, 1, 3];
 const NEWER_FIELDS: [(i64, u8); 4] = [(14, I64), (15, I32), (16, STRUCT), (17, STRUCT)];
 
 /// The footer without such fields. `None` if it is not Thrift's compact encoding.
-pub(super) fn without_foreign_fields(footer: &[u8]) -> Option<Vec<u8>> {
+pub fn without_foreign_fields(footer: &[u8]) -> Option<Vec<u8>> {
     let mut copier = Copier { input: footer, output: Vec::with_capacity(footer.len()), path: Vec::new() };
     copier.value(STRUCT, 0).map(|()| copier.output)
 }

@@ -15,7 +15,7 @@ use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::{DeleteFile, Error, FieldId, NameMapping, Result, ScanTask, Schema, Transform, Value};
 
 use super::Role;
-use super::rows::{Rows, WantedRows, positions};
+use super::rows::{Rows, WantedRows};
 use crate::TaskReader;
 use crate::deletes::Deletes;
 use crate::parallel::Cpu;
@@ -174,16 +174,21 @@ impl FileJob {
         self.deletes.remove_by_key(matching, &self.tested, batch)
     }
 
-    /// Conforms the stored columns of the rows in `stretches`, and works out those that depend on a row's position.
-    pub(crate) fn conform(&self, plan: &ConformById, stored: &RecordBatch, stretches: &[Rows]) -> Result<RecordBatch> {
+    /// Conforms stored columns, and works out those that depend on the rows' positions.
+    pub(crate) fn conform(
+        &self,
+        plan: &ConformById,
+        stored: &RecordBatch,
+        positions: impl Fn() -> Int64Array,
+    ) -> Result<RecordBatch> {
         let (schema, mut columns, rows) = plan.conform(stored)?.into_parts();
         for (field, column) in
             schema.fields().iter().zip(&mut columns).filter(|(field, _)| field.name().starts_with('_'))
         {
             match (field_id(field), self.lineage) {
-                (Some(FieldId::POS), _) => *column = Arc::new(positions(stretches)),
+                (Some(FieldId::POS), _) => *column = Arc::new(positions()),
                 (Some(FieldId::ROW_ID), Some((first_row_id, _))) => {
-                    inherit(column, positions(stretches).unary(|position| first_row_id.wrapping_add(position)));
+                    inherit(column, positions().unary(|position| first_row_id.wrapping_add(position)));
                 }
                 (Some(FieldId::LAST_UPDATED_SEQUENCE_NUMBER), Some((_, sequence_number))) => {
                     inherit(column, Int64Array::from_value(sequence_number, rows));

@@ -21,7 +21,7 @@ use tracing::Instrument;
 
 pub(crate) use self::file::StoredFile;
 pub(crate) use self::job::{FileJob, assemble};
-pub(crate) use self::rows::{Rows, WantedRows};
+pub(crate) use self::rows::{Rows, WantedRows, kept_positions};
 use crate::deletes::{DeleteCache, Deletes};
 use crate::metrics::Counter;
 use crate::parallel::Cpu;

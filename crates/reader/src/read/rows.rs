@@ -102,6 +102,13 @@ impl Rows {
         }
     }
 
+    /// The positions of the kept rows.
+    pub(crate) fn kept_runs(&self) -> impl Iterator<Item = Range<u64>> {
+        let runs = self.mask.iter().flat_map(BooleanBuffer::set_slices);
+        let runs = runs.chain(self.mask.is_none().then_some((0, self.length)));
+        runs.map(|(start, end)| self.first + start as u64..self.first + end as u64)
+    }
+
     /// The runs of kept rows, as offsets into the stretch, joined across gaps shorter than `shortest_gap`.
     pub(crate) fn runs(&self, shortest_gap: usize) -> Vec<Range<usize>> {
         let Some(mask) = &self.mask else { return std::iter::once(0..self.length).collect() };
@@ -117,7 +124,7 @@ impl Rows {
     }
 }
 
-/// The position of every row in these stretches, kept or not.
-pub(crate) fn positions(stretches: &[Rows]) -> Int64Array {
-    Int64Array::from_iter_values(stretches.iter().flat_map(Rows::span).map(|position| position as i64))
+/// The position of every kept row in these stretches.
+pub(crate) fn kept_positions(stretches: &[Rows]) -> Int64Array {
+    Int64Array::from_iter_values(stretches.iter().flat_map(Rows::kept_runs).flatten().map(|position| position as i64))
 }

@@ -7,6 +7,7 @@ mod damage;
 mod deletes;
 mod evolution;
 mod fixture;
+mod flat_columns;
 mod metadata_columns;
 #[cfg(feature = "orc")]
 mod orc;

@@ -9,7 +9,7 @@ use sastrugi_spec::internal::{Scalar, decimal_from_bytes};
 use sastrugi_spec::{Type, Value};
 
 /// The longest bound in a footer, in characters or bytes. Huge ones make files that some readers cannot open.
-const FOOTER_BOUND_LENGTH: usize = 64;
+pub(super) const FOOTER_BOUND_LENGTH: usize = 64;
 
 /// What is known of the values of a column, leaving out nulls and NaNs.
 #[derive(Debug)]
@@ -125,14 +125,14 @@ pub(super) fn shortened_for_footer(statistics: &Statistics, ty: &Type) -> Option
 }
 
 /// The first `length` characters of a string, or bytes of anything else.
-fn cut_lower<'a>(value: &'a [u8], ty: &Type, length: usize) -> &'a [u8] {
+pub(super) fn cut_lower<'a>(value: &'a [u8], ty: &Type, length: usize) -> &'a [u8] {
     let starts_unit = |byte: u8| *ty != Type::String || byte & 0xC0 != 0x80;
     let end = value.iter().enumerate().filter(|(_, byte)| starts_unit(**byte)).nth(length);
     end.and_then(|(end, _)| value.get(..end)).unwrap_or(value)
 }
 
 /// The least value of at most `length` units that is not below `value`, if there is one.
-fn cut_upper(value: &[u8], ty: &Type, length: usize) -> Option<Vec<u8>> {
+pub(super) fn cut_upper(value: &[u8], ty: &Type, length: usize) -> Option<Vec<u8>> {
     let prefix = cut_lower(value, ty, length);
     if prefix.len() == value.len() {
         return Some(value.to_vec());

@@ -55,13 +55,19 @@ impl Layout {
         Ok(Self { parquet: SchemaDescriptor::new(Arc::new(root)), columns, leaves: walk.leaves })
     }
 
-    /// The leaves as a flat Arrow schema, from which the parquet crate picks an encoder for each.
-    pub(super) fn leaf_schema(&self) -> SchemaRef {
-        let field = |leaf: &Leaf| {
-            let ty = if leaf.ty == Type::Variant { &Type::Binary } else { &leaf.ty };
+    /// The Parquet schema without some top-level leaves, and the other leaves as a flat Arrow schema, from which the
+    /// parquet crate picks an encoder for each.
+    pub(super) fn without_columns(&self, is_left_out: impl Fn(usize) -> bool) -> Result<(TypePtr, SchemaRef)> {
+        let kept = || (0..self.leaves.len()).filter(|leaf| !is_left_out(*leaf));
+        let mut roots: Vec<usize> = kept().map(|leaf| self.parquet.get_column_root_idx(leaf)).collect();
+        roots.dedup();
+        let nodes = roots.into_iter().map(|root| self.parquet.root_schema().get_fields()[root].clone());
+        let root = Node::group_type_builder("table").with_fields(nodes.collect()).build().map_err(encoding_failed)?;
+        let field = |leaf: usize| {
+            let ty = Some(&self.leaves[leaf].ty).filter(|ty| **ty != Type::Variant).unwrap_or(&Type::Binary);
             ArrowField::new("", to_arrow_type(ty, StringLayout::Plain), true)
         };
-        Arc::new(ArrowSchema::new(self.leaves.iter().map(field).collect::<Vec<_>>()))
+        Ok((Arc::new(root), Arc::new(ArrowSchema::new(kept().map(field).collect::<Vec<_>>()))))
     }
 }
 

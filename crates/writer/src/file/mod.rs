@@ -1,6 +1,7 @@
 //! Parquet files as Iceberg wants them: their schema, their encoding, and their metrics.
 
 mod bounds;
+mod flat;
 mod foreign;
 mod layout;
 mod metrics;
@@ -15,8 +16,10 @@ use parquet::arrow::arrow_writer::ArrowRowGroupWriterFactory;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnPath;
 use sastrugi_spec::{Error, Result, Schema};
 
+use self::flat::{Codec, FlatColumn};
 pub(crate) use self::foreign::{Footer, MetricsModes};
 use self::layout::Layout;
 use self::metrics_mode::MetricsMode;
@@ -32,6 +35,8 @@ pub(crate) struct ParquetFormat {
     /// One for each leaf of the layout.
     modes: Vec<MetricsMode>,
     properties: WriterPropertiesPtr,
+    /// One for each leaf. Those that the fast path does not take have the general encoders, in their order.
+    flat: Vec<Option<Arc<FlatColumn>>>,
     encoders: ArrowRowGroupWriterFactory,
     pub(crate) sizes: Sizes,
 }
@@ -40,20 +45,33 @@ impl ParquetFormat {
     pub(crate) fn new(schema: &Schema, table: Properties<'_>) -> Result<Self> {
         let layout = Layout::new(schema)?;
         let properties = Arc::new(settings::writer_properties(schema, &layout, table)?);
-        let template = SerializedFileWriter::new(std::io::sink(), layout.parquet.root_schema_ptr(), properties.clone())
-            .map_err(encoding_failed)?;
+        let codec = Codec::new(properties.compression(&ColumnPath::new(Vec::new()))).map(Arc::new);
+        let flat = layout.parquet.columns().iter().zip(&layout.leaves).map(|(column, leaf)| {
+            FlatColumn::new(column.clone(), &leaf.ty, codec.as_ref()?, &properties).map(Arc::new)
+        });
+        let flat: Vec<_> = flat.collect();
+        let (general, leaves) = layout.without_columns(|leaf| flat[leaf].is_some())?;
+        let template =
+            SerializedFileWriter::new(std::io::sink(), general, properties.clone()).map_err(encoding_failed)?;
         Ok(Self {
             modes: metrics_mode::modes(schema, &layout.leaves, table)?,
-            encoders: ArrowRowGroupWriterFactory::new(&template, layout.leaf_schema()),
+            encoders: ArrowRowGroupWriterFactory::new(&template, leaves),
+            flat,
             sizes: Sizes::new(table)?,
             layout,
             properties,
         })
     }
 
-    /// What a row group costs merely by being open: mostly a compression context for each column.
+    /// What a row group costs merely by being open: a page for each column, and a compression context for each general
+    /// encoder.
     pub(crate) fn encoder_bytes(&self) -> usize {
-        self.layout.leaves.len().saturating_mul(1 << 20)
+        self.flat.len().saturating_mul(256 << 10).saturating_add(self.context_bytes())
+    }
+
+    /// The part of that which no encoder reports.
+    fn context_bytes(&self) -> usize {
+        self.flat.iter().filter(|flat| flat.is_none()).count().saturating_mul(1 << 20)
     }
 }
 

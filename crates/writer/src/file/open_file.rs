@@ -102,12 +102,12 @@ impl OpenFile {
         let mut target = self.writer.next_row_group()?;
         let leaves = self.format.layout.leaves.iter().zip(&self.format.modes).zip(&mut self.metrics);
         for (Chunk { mut pages, nans }, ((leaf, mode), metrics)) in row_group.into_chunks().zip(leaves) {
-            let chunk = &mut pages.close_mut().metadata;
+            let chunk = pages.metadata();
             metrics.add(chunk, nans, leaf, *mode);
             if let Some(short) = chunk.statistics().and_then(|statistics| shortened_for_footer(statistics, &leaf.ty)) {
                 *chunk = chunk.clone().into_builder().set_statistics(short).build()?;
             }
-            pages.append_to_row_group(&mut target)?;
+            pages.append_to(&mut target)?;
         }
         target.close()?;
         self.writer.flush()?;

@@ -10,6 +10,7 @@ mod file_adoption;
 mod file_kinds;
 mod file_layout;
 mod fixture;
+mod flat_columns;
 mod layout_changes;
 mod manifests;
 mod metrics;

@@ -14,7 +14,7 @@ use sastrugi_arrow::internal::{ConformById, Leaf};
 use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::{Error, Result};
 
-use super::{Batches, FileJob, Piece, StoredFile};
+use super::{Batches, FileJob, Piece, Rows, StoredFile, kept_positions};
 use crate::metrics::Counter;
 
 /// A batch ends once its decoded values take about this many bytes.
@@ -87,13 +87,14 @@ impl Plan {
 
     fn select(&self, filter: &BoundExpr, stored: &RecordBatch, first_position: u64) -> Result<RecordBatch> {
         let job = &self.job;
-        let mut rows = [job.live_rows(first_position, stored.num_rows())];
+        let mut rows = job.live_rows(first_position, stored.num_rows());
+        let positions = || kept_positions(&[Rows::all(first_position, stored.num_rows())]);
         if job.tests_rows(filter) {
-            let passed = job.test(filter, &job.conform(&self.tested, stored, &rows)?)?;
-            rows[0].intersect(passed);
+            let passed = job.test(filter, &job.conform(&self.tested, stored, positions)?)?;
+            rows.intersect(passed);
         }
-        let batch = job.conform(&self.returned, stored, &rows)?;
-        match rows[0].mask() {
+        let batch = job.conform(&self.returned, stored, positions)?;
+        match rows.mask() {
             Some(mask) => filter_record_batch(&batch, &BooleanArray::from(mask.clone())).map_err(Error::corrupt),
             None => Ok(batch),
         }

@@ -110,7 +110,7 @@ impl Run {
         for branch in branches.into_iter().filter(|_| !from_v1) {
             let id = self.table.metadata().snapshot_by_ref(branch).unwrap().id();
             match self.model.versions.iter().position(|version| version.id == id) {
-                Some(shared) => drop(self.model.branches.insert(branch, shared)),
+                Some(shared) => _ = self.model.branches.insert(branch, shared),
                 None => _ = self.model.record(&self.table, id, branch, self.model.rows(branch)).await,
             }
         }
