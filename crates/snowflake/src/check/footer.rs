@@ -3,6 +3,7 @@
 use parquet::basic::{ConvertedType, LogicalType, Repetition};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::schema::types::Type as Node;
+use sastrugi_reader::internal::without_foreign_fields;
 use sastrugi_spec::manifest::{FileContent, ManifestEntry};
 use sastrugi_spec::table::{Operation, TableMetadata};
 use sastrugi_spec::{Error, FieldId, Result};
@@ -29,7 +30,12 @@ pub(super) async fn read(storage: &Storage, path: &str, size: u64) -> Result<Opt
         None => storage.read_range(path, end.checked_sub(length).ok_or_else(not_parquet)?..end).await?,
     };
     let undecodable = |error| Error::corrupt("its footer cannot be decoded").with_source(error);
-    compute(move || ParquetMetaDataReader::decode_metadata(&bytes).map(Some).map_err(undecodable)).await
+    let decode = ParquetMetaDataReader::decode_metadata;
+    compute(move || {
+        let repaired = |error| without_foreign_fields(&bytes).and_then(|it| decode(&it).ok()).ok_or(error);
+        decode(&bytes).or_else(repaired).map(Some).map_err(undecodable)
+    })
+    .await
 }
 
 pub(super) fn check(
