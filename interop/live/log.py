@@ -32,7 +32,9 @@ class Redactor:
         for name, value in env.items():
             if name in NAMES:
                 self.hide(value, NAMES[name])
-            elif name.startswith(("SNOWFLAKE_", "SASTRUGI_", "AWS_")) and any(word in name for word in SECRET_WORDS):
+            elif name.startswith(("SNOWFLAKE_", "SASTRUGI_", "AWS_", "PRIVATE_KEY_")) and any(
+                word in name for word in SECRET_WORDS
+            ):
                 self.hide(value)
         given = env.get("SNOWFLAKE_ACCOUNT", "")
         labels = (urlsplit(given).hostname or given).split(".")

@@ -3,7 +3,7 @@
 import http.client
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -11,11 +11,15 @@ from typing import Any
 Reply = tuple[int, list[tuple[str, str]], bytes] | None
 
 
-@contextmanager
-def serve_reads(answer: Callable[[BaseHTTPRequestHandler], Reply]) -> Iterator[str]:
+class QuietHandler(BaseHTTPRequestHandler):
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+def serve_reads(answer: Callable[[BaseHTTPRequestHandler], Reply]) -> AbstractContextManager[str]:
     """Answers GET and HEAD at the URL that it gives."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
@@ -33,13 +37,17 @@ def serve_reads(answer: Callable[[BaseHTTPRequestHandler], Reply]) -> Iterator[s
 
         do_HEAD = do_GET
 
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
+    return serve(Handler)
+
+
+@contextmanager
+def serve(handler: type[QuietHandler]) -> Iterator[str]:
+    """Serves on a free port, at the URL that it gives."""
 
     class Server(ThreadingHTTPServer):
         request_queue_size = 256
 
-    with Server(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

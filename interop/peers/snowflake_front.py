@@ -4,29 +4,29 @@ It has none of Snowflake's own rules, and the two share no tables. It only lets 
 """
 
 import json
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 import requests
 from snowflake.connector import Error
 
 from peers.fakesnow import Fakesnow
+from peers.loopback import QuietHandler, serve
 
 HORIZON = "/polaris/api/catalog"
 UNSUPPORTED = {"success": False, "code": "000002", "message": "fakesnow lacks this", "data": {"sqlState": "0A000"}}
 
 
-@contextmanager
-def snowflake_front(catalog_uri: str, fakesnow: Fakesnow, table_config: Mapping[str, str]) -> Iterator[str]:
+def snowflake_front(
+    catalog_uri: str, fakesnow: Fakesnow, table_config: Mapping[str, str]
+) -> AbstractContextManager[str]:
     """Gives the value for `SNOWFLAKE_URL`. Every table comes with `table_config`, as Horizon's do with their region."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def answer(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if self.path.startswith("/api/v2/statements"):
-                status, content = statement(Fakesnow(server.server_port), json.loads(body))
+                status, content = statement(Fakesnow(self.connection.getsockname()[1]), json.loads(body))
             else:
                 is_catalog = self.path.startswith(HORIZON)
                 url = catalog_uri + self.path.removeprefix(HORIZON) if is_catalog else fakesnow.url + self.path
@@ -47,18 +47,7 @@ def snowflake_front(catalog_uri: str, fakesnow: Fakesnow, table_config: Mapping[
 
         do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
 
-        def log_message(self, format: str, *arguments: object) -> None:
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 256
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return serve(Handler)
 
 
 def statement(fakesnow: Fakesnow, request: dict[str, str]) -> tuple[int, bytes]:

@@ -53,7 +53,7 @@ pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, tab
         };
         let problem = format!("the manifest list has {listed} {}, where its snapshot counts {stated}", tally.files);
         if (list.is_empty() && tally.content == ManifestContent::Data)
-            || tally.count_from_parent(snapshot, table).await.is_some_and(|expected| listed < expected)
+            || tally.count_from_parent(list, snapshot, table).await.is_some_and(|expected| listed < expected)
         {
             return Err(Error::corrupt(format_args!("{problem}: it has been cut short")));
         }
@@ -64,7 +64,7 @@ pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, tab
 
 impl Tally {
     /// The parent's files, with those that the snapshot says it added and without those that it removed.
-    async fn count_from_parent(&self, snapshot: &Snapshot, table: &LoadedTable) -> Option<u64> {
+    async fn count_from_parent(&self, list: &[ManifestFile], snapshot: &Snapshot, table: &LoadedTable) -> Option<u64> {
         let inherited = match snapshot.parent_id() {
             None => 0,
             Some(parent) => {
@@ -74,6 +74,10 @@ impl Tally {
         };
         let (summary, appended) = (snapshot.summary(), *snapshot.summary().operation() == Operation::Append);
         let removed = summary.count(self.removed).or(appended.then_some(0))?;
+        // DuckDB's summary leaves out the deletion vectors that it replaces, but its manifests do not.
+        let own =
+            list.iter().filter(|it| it.content() == self.content && it.added_snapshot_id() == Some(snapshot.id()));
+        let removed = removed.max(own.filter_map(ManifestFile::deleted_files_count).fold(0, u64::saturating_add));
         inherited.checked_add(summary.count(self.added).unwrap_or(0))?.checked_sub(removed)
     }
 

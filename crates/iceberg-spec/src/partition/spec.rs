@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::term::{self, Sources, Term};
 use crate::internal::Extra;
-use crate::{Error, Field, FieldId, Result, Schema, SpecId, StructType, Transform, Type};
+use crate::{Error, Field, FieldId, IdentifierCase, Result, Schema, SpecId, StructType, Transform, Type};
 
 /// How rows map to partitions: a list of transformed columns. Cheap to clone. The default is unpartitioned.
 ///
@@ -188,6 +188,8 @@ impl PartitionSpec {
     /// Names the first field that repeats another, takes the name of an unrelated column, or does not fit its column.
     pub fn validate(&self, schema: &Schema) -> Result<()> {
         let (mut ids, mut names, mut terms) = (HashSet::new(), HashSet::new(), HashSet::new());
+        // A field's name is stored as it is, so it is not folded.
+        let columns = schema.clone().with_identifier_case(IdentifierCase::Exact);
         for field in self.fields.iter() {
             let refuse =
                 |problem: &str| Err(Error::invalid(format_args!("partition field {:?} {problem}", field.name)));
@@ -204,7 +206,7 @@ impl PartitionSpec {
             if !void && !terms.insert((field.source_ids(), &field.transform)) {
                 return refuse("repeats another");
             }
-            let namesake = schema.find(&field.name.as_str().into()).map(Field::id);
+            let namesake = columns.find(&field.name.as_str().into()).map(Field::id);
             if !void
                 && namesake.is_some_and(|id| field.transform != Transform::Identity || field.source_id() != Some(id))
             {

@@ -1,7 +1,8 @@
 //! Partition specs and sort orders.
 
 use sastrugi_spec::{
-    Field, FieldId, ListType, PartitionField, PartitionSpec, Schema, SortOrder, StructType, Transform, Type,
+    Field, FieldId, IdentifierCase, ListType, PartitionField, PartitionSpec, Schema, SortOrder, StructType, Transform,
+    Type,
 };
 use serde_json::json;
 
@@ -54,6 +55,13 @@ fn a_bad_term_is_refused_with_the_reason() {
     }
     let namesake = PartitionSpec::new(0, [PartitionField::new(1000, "at_day", Transform::Day, 12)]);
     assert!(namesake.validate(&schema()).unwrap_err().to_string().contains("has the name of a column"));
+}
+
+#[test]
+fn a_partition_fields_name_is_not_folded_into_a_columns() {
+    let columns = [Field::optional(1, "TS", Type::Date), Field::optional(2, "TS_DAY", Type::Int)];
+    let schema = Schema::new(columns).unwrap().with_identifier_case(IdentifierCase::Upper);
+    PartitionSpec::new(0, [PartitionField::new(1000, "TS_day", Transform::Day, 1)]).validate(&schema).unwrap();
 }
 
 #[test]
