@@ -81,3 +81,29 @@ fn mix(hashes: &mut [u64], column: &dyn Array, values: impl Iterator<Item = u64>
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{Int64Array, StringArray, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn equal_keys_hash_alike_whatever_lies_under_a_null_or_before_a_slice() {
+        let padded = Int64Array::new(vec![9, 1, 77].into(), Some(vec![true, true, false].into())).slice(1, 2);
+        let ours: [ArrayRef; 2] = [Arc::new(padded), Arc::new(StringArray::from(vec![None, Some("a")]))];
+        let theirs: [ArrayRef; 2] =
+            [Arc::new(Int64Array::from(vec![Some(1), None])), Arc::new(StringViewArray::from(vec![None, Some("a")]))];
+        assert_eq!(hashes(&ours, 2), hashes(&theirs, 2));
+    }
+
+    #[test]
+    fn every_deleted_key_passes_and_under_a_twentieth_of_the_others() {
+        let all = hashes(&[Arc::new(Int64Array::from_iter_values(0..100_000))], 100_000);
+        let suspects = Sieve::new(&all.iter().copied().step_by(100).collect::<Vec<_>>()).suspects(&all);
+        assert!(suspects.iter().step_by(100).all(|passes| passes));
+        assert!(suspects.count_set_bits() < 6000, "{}", suspects.count_set_bits());
+    }
+}

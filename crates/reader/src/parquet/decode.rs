@@ -70,7 +70,7 @@ impl Decoder {
         let flat = step.flat.iter().map(|(leaf, _, field)| {
             let pages =
                 pages.remove(leaf).ok_or_else(|| Error::corrupt(format_args!("column {leaf} was not fetched")))?;
-            Ok(flat::decoder(group.column(*leaf).column_descr_ptr(), field.data_type(), pages, rows.span().start))
+            Ok(flat::decoder(group.column(*leaf).column_descr_ptr(), field.data_type(), pages, rows.span()))
         });
         let flat = flat.collect::<Result<_>>()?;
         let reader = step.levels.as_ref().map(|levels| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, BinaryArray, BooleanArray, RecordBatch};
+use arrow_array::{Array, BinaryArray, BooleanArray, Int64Array, RecordBatch};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
@@ -85,6 +85,18 @@ async fn any_pages_and_any_deletes_give_what_the_parquet_crate_decodes() {
 }
 
 #[tokio::test]
+async fn keys_of_every_width_come_back() {
+    let numbers = (0..140_000).map(|row: i64| if row % 2 == 0 { row } else { row / 3 * 2 });
+    let stored = raw_batch(vec![(1, "n", Arc::new(Int64Array::from_iter_values(numbers)))]);
+    let mut fixture = Fixture::new(schema("n long")).await;
+    fixture.add(fixture.file(FileFormat::Parquet, parquet_bytes(&stored, layout(140_000, 50)), 140_000).await).await;
+    let batches = fixture.scan().in_order().collect().await.unwrap();
+    assert!(
+        arrow_select::concat::concat_batches(&batches[0].schema(), &batches).unwrap().columns() == stored.columns()
+    );
+}
+
+#[tokio::test]
 async fn a_page_in_an_encoding_that_its_chunk_does_not_list_is_still_read() {
     let (schema, stored) = random_rows(&mut StdRng::seed_from_u64(1), 500);
     let deltas = layout(500, 100).set_dictionary_enabled(false).set_writer_version(WriterVersion::PARQUET_2_0);
@@ -123,9 +135,12 @@ async fn a_damaged_page_gives_an_error_or_valid_arrays() {
         let mut damaged = sound.clone();
         damaged[random.random_range(4..sound.len() * 2 / 3)] = random.random();
         std::fs::write(on_disk(file.file_path()), damaged).unwrap();
-        match fixture.scan().strings(LAYOUTS[round % 2]).collect().await {
+        match fixture.scan().strings(LAYOUTS[round % 2]).filter(["true", "true", "n > 0"][round % 3]).collect().await {
             Ok(batches) => assert_valid(&batches),
-            Err(_) => refused += 1,
+            Err(error) => {
+                assert!(!format!("{error:#}").contains("decoding failed"), "a panic was caught: {error:#}");
+                refused += 1;
+            }
         }
     }
     assert!(refused > 30, "{refused}");

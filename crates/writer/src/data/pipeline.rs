@@ -23,7 +23,7 @@ use crate::footprint::{overhead_bytes, value_bytes};
 use crate::tasks::{CORES, joined, spawn};
 
 /// A stage grows with the number of partitions, so that each gets a piece worth its overhead.
-const STAGE_BYTES_PER_LANE: usize = 64 << 10;
+const STAGE_BYTES_PER_LANE: usize = 256 << 10;
 const MIN_STAGE_BYTES: usize = 1 << 20;
 const MAX_STAGE_BYTES: usize = 64 << 20;
 /// Jobs spend part of their time waiting for storage, so this many run beyond one for each core.
@@ -69,7 +69,7 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// Of the budget, 9/16 is for the lanes, 4/16 for splitting, 1/16 for the stage, and the rest for running jobs.
+    /// Of the budget, 8/16 is for the lanes, 4/16 for splitting, 1/16 for the stage, and the rest for running jobs.
     pub(super) fn new(intake: Arc<Intake>, destination: Arc<Destination>, budget: usize) -> Self {
         Self {
             intake,
@@ -79,7 +79,7 @@ impl Pipeline {
             rows_before_stage: 0,
             splits: FuturesOrdered::new(),
             split_bytes: 0,
-            lanes: Lanes::new(destination, budget / 16 * 9),
+            lanes: Lanes::new(destination, budget / 2),
             jobs: FuturesUnordered::new(),
             turns: Arc::new(Semaphore::new(*CORES + WAITING_JOBS)),
             files: Vec::new(),

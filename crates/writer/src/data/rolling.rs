@@ -132,7 +132,10 @@ impl RollingWriter {
             let group = if batches.is_empty() && flush >= Flush::RowGroup {
                 group.encode(format, run, Afterwards::Close).await?
             } else {
-                let group = group.encode(format, run, Afterwards::StayOpen).await?;
+                let mut group = group.encode(format, run, Afterwards::StayOpen).await?;
+                if is_near(group.encoded_bytes(), most_bytes) {
+                    group = group.encode(format, Vec::new(), Afterwards::Measure).await?;
+                }
                 if group.rows() < most_rows && !is_near(group.encoded_bytes(), most_bytes) {
                     self.row_group = group;
                     continue;

@@ -48,17 +48,20 @@ impl Splitter {
             return Ok(batches.into_iter().map(|batch| (partition.clone(), batch)).collect());
         }
         let Some(schema) = batches.first().map(RecordBatch::schema) else { return Ok(Vec::new()) };
-        let rows = arrow_select::concat::concat_batches(&schema, &batches).map_err(Error::invalid)?;
-        drop(batches);
-
-        let (partitions, members): (Vec<_>, Vec<_>) = self.group(&rows)?.into_iter().unzip();
-        if let [only] = partitions.as_slice() {
-            return Ok(vec![(only.clone(), rows)]);
+        let (partitions, members): (Vec<_>, Vec<_>) = self.group_all(&batches)?.into_iter().unzip();
+        let mut columns = vec![Vec::new(); schema.fields().len()];
+        for batch in batches {
+            columns.iter_mut().zip(batch.into_parts().1).for_each(|(column, part)| column.push(part));
         }
 
         // One column at a time, so that the random reads stay in the cache and each source is freed early.
-        let mut pieces = vec![Vec::new(); members.len()];
-        for column in rows.into_parts().1 {
+        let mut pieces = vec![Vec::with_capacity(columns.len()); members.len()];
+        for column in columns {
+            let column = joined(column)?;
+            if let [only] = pieces.as_mut_slice() {
+                only.push(column);
+                continue;
+            }
             for (piece, members) in pieces.iter_mut().zip(&members) {
                 piece.push(arrow_select::take::take(&column, members, None).map_err(Error::invalid)?);
             }
@@ -69,10 +72,14 @@ impl Splitter {
 
     /// Each partition that has rows, with their numbers in ascending order.
     pub(crate) fn group(&self, rows: &RecordBatch) -> Result<Vec<(Partition, UInt32Array)>> {
-        let typed = |(name, key): &(String, Key)| key.partition_values(name, rows);
+        self.group_all(std::slice::from_ref(rows))
+    }
+
+    fn group_all(&self, batches: &[RecordBatch]) -> Result<Vec<(Partition, UInt32Array)>> {
+        let typed = |(name, key): &(String, Key)| key.partition_values(name, batches);
         let values: Vec<Option<(ArrayRef, Type)>> =
             self.keys.iter().map(|key| key.as_ref().map(typed).transpose()).collect::<Result<_>>()?;
-        let mut groups = Groups::new(rows.num_rows());
+        let mut groups = Groups::new(batches.iter().map(RecordBatch::num_rows).sum());
         values.iter().flatten().try_for_each(|(array, _)| groups.divide_by(array))?;
         let partition_of = |members: &UInt32Array| -> Result<Partition> {
             let row = members.value(0) as usize;
@@ -102,8 +109,8 @@ impl Key {
         apply_transform(&self.transform, &self.source(rows)?, &self.source)
     }
 
-    fn partition_values(&self, name: &str, rows: &RecordBatch) -> Result<(ArrayRef, Type)> {
-        let column = self.source(rows)?;
+    fn partition_values(&self, name: &str, batches: &[RecordBatch]) -> Result<(ArrayRef, Type)> {
+        let column = joined(batches.iter().map(|rows| self.source(rows)).collect::<Result<_>>()?)?;
         let values = apply_transform(&self.transform, &column, &self.source)?;
         let ty = self.result_type();
         // Truncation can give the most negative decimals one digit more than their type has. Iceberg Java reads such a
@@ -119,6 +126,10 @@ impl Key {
         }
         Ok((values, ty))
     }
+}
+
+fn joined(parts: Vec<ArrayRef>) -> Result<ArrayRef> {
+    arrow_select::concat::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>()).map_err(Error::invalid)
 }
 
 /// The group of each row. Groups are numbered from 0, and none is empty.

@@ -32,6 +32,8 @@ const SMALL_BATCH_BYTES: usize = 256 << 10;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Afterwards {
     StayOpen,
+    /// Stay open, but encode the pages being filled, which until then count at many times their final size.
+    Measure,
     Close,
 }
 
@@ -173,8 +175,10 @@ impl Work {
         let next = || self.waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
         let encode = |mut column: ColumnEncoder| {
             self.runs.iter().try_for_each(|run| column.write(&self.format, run))?;
-            if afterwards == Afterwards::Close {
-                column.close()?;
+            match afterwards {
+                Afterwards::StayOpen => {}
+                Afterwards::Measure => column.end_pages()?,
+                Afterwards::Close => column.close()?,
             }
             Ok(column)
         };
@@ -217,6 +221,13 @@ impl ColumnEncoder {
             }
         }
         Ok(())
+    }
+
+    fn end_pages(&mut self) -> Result<()> {
+        match &mut self.open[..] {
+            [(Encoder::Flat(flat), _)] => flat.end_page().map_err(encoding_failed),
+            _ => Ok(()),
+        }
     }
 
     fn close(&mut self) -> Result<()> {

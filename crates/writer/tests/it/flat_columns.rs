@@ -1,7 +1,5 @@
 //! The fast path for flat columns, beside the `parquet` crate's decoder and statistics.
 
-use std::sync::Arc;
-
 use arrow_array::{Int64Array, RecordBatch, StringArray};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
@@ -13,6 +11,8 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use sastrugi_arrow::StringLayout;
 use sastrugi_arrow::internal::{to_arrow_type, values_to_array};
+use sastrugi_catalog::Table;
+use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::{Field, Type};
 use sastrugi_testkit::columns::{TYPES, random_column};
 
@@ -85,37 +85,55 @@ async fn the_parquet_crate_reads_any_column_back_and_finds_the_same_bounds() {
     }
 }
 
+/// Each value comes four times, and not in order.
+fn woven(row: i64) -> i64 {
+    row / 8 * 2 + row % 2
+}
+
+async fn encodings(table: &Table, file: &DataFile) -> Vec<Encoding> {
+    let reader = open(table, file).await;
+    reader.metadata().row_group(0).column(0).page_encoding_stats_mask().unwrap().encodings().collect()
+}
+
+#[tokio::test]
+async fn a_row_group_is_measured_by_its_encoded_pages() {
+    let table = NewTable::of_type("string").with("write.parquet.row-group-size-bytes", 100_000).create().await;
+    let rows = column(StringArray::from_iter_values((0..50_000).map(|row| format!("{:040}", noise(row) % 4))));
+    assert_eq!(open(&table, &write(&table, [rows]).await[0]).await.metadata().num_row_groups(), 1);
+}
+
 #[tokio::test]
 async fn a_dictionary_is_kept_only_where_it_pays_and_only_until_it_is_full() {
     let repeats = |distinct: i64| ids((0..50_000).map(|row| noise(noise(row) % distinct)));
     let cases = [
         (repeats(100), 1 << 20, vec![Encoding::RLE_DICTIONARY]),
         (repeats(i64::MAX), 1 << 20, vec![Encoding::PLAIN]),
-        (ids((0..50_000).map(|row| row / 4)), 60_000, vec![Encoding::PLAIN, Encoding::RLE_DICTIONARY]),
+        (ids((0..50_000).map(|row| row / 4)), 1 << 20, vec![Encoding::PLAIN]),
+        (ids((0..50_000).map(woven)), 60_000, vec![Encoding::PLAIN, Encoding::RLE_DICTIONARY]),
     ];
     for (rows, limit, expected) in cases {
         let table = NewTable::of_ids().with("write.parquet.dict-size-bytes", limit).create().await;
         let file = write(&table, [rows.clone()]).await.remove(0);
-        let reader = open(&table, &file).await;
-        let pages = reader.metadata().row_group(0).column(0).page_encoding_stats_mask().unwrap();
-        assert_eq!(pages.encodings().collect::<Vec<_>>(), expected);
+        assert_eq!(encodings(&table, &file).await, expected);
         assert_eq!(rows_of(&table, &file).await.columns(), rows.columns());
     }
 }
 
 #[tokio::test]
-async fn keys_wider_than_sixteen_bits_and_values_made_to_collide_come_back() {
+async fn large_dictionaries_are_kept_and_values_made_to_collide_are_stored_plain() {
     // Multiplying by this undoes the hash, so that all of them want the first slots.
     let unspread = |hash: u64| hash.wrapping_mul(0xf1de_83e1_9937_733d);
-    let colliding = (0..4000).map(|row| unspread(row / 4)).map(|bits| (bits ^ (bits >> 32)) as i64);
-    for values in [Int64Array::from_iter_values((0..400_000).map(|row| row / 3)), colliding.collect()] {
-        let (table, rows) = (NewTable::of_type("long").create().await, column(values));
-        assert_eq!(rows_of(&table, &write(&table, [rows.clone()]).await[0]).await.columns(), rows.columns());
+    let colliding = (0..4000).map(|row| unspread(woven(row) as u64)).map(|bits| (bits ^ (bits >> 32)) as i64);
+    let names = (0..150_000).map(|row| format!("{:040}", noise(row).rem_euclid(30_000)));
+    let cases = [
+        ("long", column(Int64Array::from_iter_values((0..400_000).map(woven))), Encoding::RLE_DICTIONARY),
+        ("long", column(Int64Array::from_iter_values(colliding)), Encoding::PLAIN),
+        ("string", column(StringArray::from_iter_values(names)), Encoding::RLE_DICTIONARY),
+    ];
+    for (ty, rows, expected) in cases {
+        let table = NewTable::of_type(ty).create().await;
+        let file = write(&table, [rows.clone()]).await.remove(0);
+        assert_eq!(encodings(&table, &file).await, [expected]);
+        assert_eq!(rows_of(&table, &file).await.columns(), rows.columns());
     }
-    let texts: StringArray = (0..150_000).map(|row| Some((row / 2).to_string())).collect();
-    let (table, texts) = (NewTable::of_type("string").create().await, Arc::new(texts));
-    assert_eq!(
-        rows_of(&table, &write(&table, [column(texts.as_ref().clone())]).await[0]).await.column(0).as_ref(),
-        texts.as_ref()
-    );
 }

@@ -1,5 +1,7 @@
 //! Walking a column's pages, whatever its type.
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder};
 use bytes::Bytes;
@@ -51,11 +53,16 @@ pub(super) struct Column<V> {
     /// `None` in a page of plain values.
     keys: Option<Hybrid>,
     decoded_keys: Vec<u32>,
+    /// Where the row group ends.
+    end: u64,
+    /// After a failure `values` holds part of a batch, from which no array may be made.
+    is_midway: bool,
 }
 
 impl<V: Values> Column<V> {
-    pub(super) fn new(column: ColumnDescPtr, pages: Pages, position: u64, values: V) -> Self {
-        Self { column, pages, values, position, left: 0, valid: None, keys: None, decoded_keys: Vec::new() }
+    pub(super) fn new(column: ColumnDescPtr, pages: Pages, rows: Range<u64>, values: V) -> Self {
+        let (position, end, decoded_keys) = (rows.start, rows.end, Vec::new());
+        Self { column, pages, values, position, left: 0, valid: None, keys: None, decoded_keys, end, is_midway: false }
     }
 
     fn read_stretch(&mut self, stretch: &Rows, nulls: &mut NullBufferBuilder) -> Result<()> {
@@ -138,6 +145,9 @@ impl<V: Values> Column<V> {
                 ..
             } => self.values.set_dictionary(buf, num_values as usize),
             Page::DictionaryPage { .. } => Err(damaged("a dictionary has an unknown encoding")),
+            page if u64::from(page.num_values()) > self.end.saturating_sub(self.position) => {
+                Err(Error::corrupt("a row group holds more rows than the footer says"))
+            }
             page => {
                 let encoded;
                 (self.valid, encoded) = split(&page, &self.column)?;
@@ -155,10 +165,14 @@ impl<V: Values> Column<V> {
 
 impl<V: Values> FlatColumn for Column<V> {
     fn read(&mut self, stretches: &[Rows], kept: usize) -> Result<ArrayRef> {
+        if std::mem::replace(&mut self.is_midway, true) {
+            return Err(damaged("an earlier batch failed"));
+        }
         let mut nulls = NullBufferBuilder::new(kept);
         self.values.reserve(kept);
         let read = stretches.iter().try_for_each(|stretch| self.read_stretch(stretch, &mut nulls));
         let array = read.and_then(|()| self.values.finish(nulls.finish().filter(|nulls| nulls.null_count() > 0)));
+        self.is_midway = array.is_err();
         array.map_err(|error| error.with_field(self.column.name()))
     }
 }

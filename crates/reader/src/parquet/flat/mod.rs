@@ -13,6 +13,8 @@ mod select;
 mod strings;
 mod views;
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
 use parquet::basic::{Encoding, Type as Physical};
@@ -56,14 +58,14 @@ pub(super) fn supports(chunk: &ColumnChunkMetaData, ty: &DataType) -> bool {
     has_decoder && column.path().parts().len() == 1 && column.max_rep_level() == 0 && chunk.encodings().all(is_known)
 }
 
-/// The decoder for a chunk that it [`supports`]. Its first row has the position `first`.
-pub(super) fn decoder(column: ColumnDescPtr, ty: &DataType, pages: Pages, first: u64) -> Box<dyn FlatColumn> {
+/// The decoder for a chunk that it [`supports`]. `rows` are the positions of its row group.
+pub(super) fn decoder(column: ColumnDescPtr, ty: &DataType, pages: Pages, rows: Range<u64>) -> Box<dyn FlatColumn> {
     use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
     use numbers::{BigEndian, Le};
 
     macro_rules! of {
         ($values:expr) => {
-            Box::new(Column::new(column, pages, first, $values))
+            Box::new(Column::new(column, pages, rows, $values))
         };
     }
     let (ty, width) = (ty.clone(), column.type_length().unsigned_abs() as usize);

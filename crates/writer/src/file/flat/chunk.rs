@@ -7,7 +7,7 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
-use parquet::file::statistics::Statistics;
+use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::extremes::{Extremes, compare};
@@ -134,15 +134,19 @@ fn statistics(kind: Kind, extremes: Option<Extremes>, nulls: u64) -> Statistics 
     let (min, max) = extremes.map(|both| (both.min, both.max)).unzip();
     macro_rules! of {
         ($make:ident, $value:expr) => {
-            Statistics::$make(min.and_then($value), max.and_then($value), None, Some(nulls), false)
+            // Old readers know only the first form of bounds, whose order suits numbers alone.
+            Statistics::$make(
+                ValueStatistics::new(min.and_then($value), max.and_then($value), None, Some(nulls), false)
+                    .with_backwards_compatible_min_max(kind != Kind::Bytes),
+            )
         };
     }
     match kind {
-        Kind::Int32 => of!(int32, |bytes| bytes.try_into().ok().map(i32::from_le_bytes)),
-        Kind::Int64 => of!(int64, |bytes| bytes.try_into().ok().map(i64::from_le_bytes)),
-        Kind::Float => of!(float, |bytes| bytes.try_into().ok().map(f32::from_le_bytes)),
-        Kind::Double => of!(double, |bytes| bytes.try_into().ok().map(f64::from_le_bytes)),
-        Kind::Bytes => of!(byte_array, |bytes| Some(bytes.into())),
+        Kind::Int32 => of!(Int32, |bytes| bytes.try_into().ok().map(i32::from_le_bytes)),
+        Kind::Int64 => of!(Int64, |bytes| bytes.try_into().ok().map(i64::from_le_bytes)),
+        Kind::Float => of!(Float, |bytes| bytes.try_into().ok().map(f32::from_le_bytes)),
+        Kind::Double => of!(Double, |bytes| bytes.try_into().ok().map(f64::from_le_bytes)),
+        Kind::Bytes => of!(ByteArray, |bytes| Some(bytes.into())),
     }
 }
 

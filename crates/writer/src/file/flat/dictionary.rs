@@ -5,7 +5,11 @@ use super::plain::{SLACK, texts};
 
 /// If the chunk's first values are all but all different, there are too many for a dictionary to pay.
 const SAMPLE: usize = 1024;
-const MOST_DISTINCT_IN_SAMPLE: usize = 1000;
+const MOST_DISTINCT_NUMBERS: usize = 1000;
+/// Strings are longer, so their dictionary pays up to its limit. 50,000 of them repeat ten times in a sample.
+const MOST_DISTINCT_TEXTS: usize = 1020;
+/// Numbers that come in short runs and never again, as sorted keys do, compress several times better plain.
+const MOST_RUNS_IN_SAMPLE: usize = SAMPLE / 16;
 /// Values that collide this often were made to. They are stored plain, which bounds the time.
 const LONGEST_PROBE: usize = 256;
 /// 2^64 over the golden ratio, which spreads evenly spaced numbers with next to no collision.
@@ -139,7 +143,7 @@ impl Dictionary {
                 (_, 4) => self.find_numbers::<4>(padded, &mut at, keys),
                 _ => self.find_numbers::<8>(padded, &mut at, keys),
             };
-            let is_hopeless = old_count == 0 && number == 0 && self.len() > MOST_DISTINCT_IN_SAMPLE;
+            let is_hopeless = (old_count, number) == (0, 0) && self.is_hopeless(keys);
             found.is_some() && self.plain.len() <= most_bytes && !is_hopeless
         });
         let pays = old_count > 0 || self.plain.len() + count * self.key_width() as usize / 8 < length;
@@ -150,6 +154,13 @@ impl Dictionary {
         self.texts.keys.truncate(old_count);
         self.plain.truncate(old_bytes);
         None
+    }
+
+    fn is_hopeless(&self, sample: &[u32]) -> bool {
+        match self.kind {
+            Kind::Bytes => self.len() > MOST_DISTINCT_TEXTS,
+            _ => self.len() > MOST_DISTINCT_NUMBERS || (self.len() > MOST_RUNS_IN_SAMPLE && sample.is_sorted()),
+        }
     }
 
     /// The strings that any of these keys stands for.

@@ -125,14 +125,15 @@ impl FlatEncoder {
     }
 
     pub(super) fn close(mut self) -> Result<(Bytes, ColumnCloseResult)> {
-        if self.page.rows() > 0 {
-            self.end_page()?;
-        }
+        self.end_page()?;
         self.end_dictionary()?;
         self.chunk.finish(&self.column)
     }
 
-    fn end_page(&mut self) -> Result<()> {
+    pub(super) fn end_page(&mut self) -> Result<()> {
+        if self.page.rows() == 0 {
+            return Ok(());
+        }
         let (column, rows, values) = (self.column.clone(), self.page.rows(), self.page.values());
         let mut body = Vec::new();
         let nulls = self.page.take_nulls();

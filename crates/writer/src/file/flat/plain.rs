@@ -82,14 +82,10 @@ impl PlainPage {
             }
             // The precision has been checked, so no digit is lost.
             (_, Some(decimals), Kind::Int32) => {
-                runs.for_each(|run| {
-                    bytes.extend(decimals.values()[run].iter().flat_map(|it| (*it as i32).to_le_bytes()))
-                });
+                runs.for_each(|run| push_narrowed(bytes, &decimals.values()[run], |it| (it as i32).to_le_bytes()));
             }
             (_, Some(decimals), Kind::Int64) => {
-                runs.for_each(|run| {
-                    bytes.extend(decimals.values()[run].iter().flat_map(|it| (*it as i64).to_le_bytes()))
-                });
+                runs.for_each(|run| push_narrowed(bytes, &decimals.values()[run], |it| (it as i64).to_le_bytes()));
             }
             _ => {
                 let is_plain = cfg!(target_endian = "little") && array.data_type().primitive_width() == Some(width);
@@ -110,6 +106,12 @@ impl PlainPage {
         self.rows += rows;
         Ok(rows)
     }
+}
+
+fn push_narrowed<const N: usize>(out: &mut Vec<u8>, values: &[i128], narrow: impl Fn(i128) -> [u8; N]) {
+    let start = out.len();
+    out.resize(start + N * values.len(), 0);
+    out[start..].as_chunks_mut().0.iter_mut().zip(values).for_each(|(to, value)| *to = narrow(*value));
 }
 
 /// Appends each value after its length. A copy of a fixed width is several times as fast as a call of `memcpy`.
