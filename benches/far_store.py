@@ -3,12 +3,16 @@
 import asyncio
 import io
 import json
+import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 import fastavro
 from pyarrow import fs
@@ -35,7 +39,8 @@ class FarStore:
     def copy_of(self, metadata: Path) -> str:
         """Copies a table to the bucket, unless it is there, and gives the location of its metadata file."""
         folder = metadata.parents[1]
-        local, remote = f"file://{folder}", f"s3://lake/{folder.name}"
+        remote = f"s3://lake/{folder.name}"
+        moved = partial(re.sub, f"file:(//)?{re.escape(str(folder))}", remote)
         location = f"{remote}/metadata/{metadata.name}"
         if self.files.get_file_info(location.removeprefix("s3://")).is_file:
             return location
@@ -48,17 +53,17 @@ class FarStore:
             list(uploads.map(put, folder.rglob("*.parquet")))
         table = json.loads(metadata.read_text())
         [snapshot] = [each for each in table["snapshots"] if each["snapshot-id"] == table["current-snapshot-id"]]
-        manifest_list = Path(snapshot["manifest-list"].removeprefix("file://"))
+        manifest_list = Path(urlsplit(snapshot["manifest-list"]).path)
         with edited(manifest_list) as (manifests, new_list):
             for manifest in manifests:
-                path = Path(manifest["manifest_path"].removeprefix("file://"))
+                path = Path(urlsplit(manifest["manifest_path"]).path)
                 with edited(path) as (entries, new_manifest):
                     for entry in entries:
-                        entry["data_file"]["file_path"] = entry["data_file"]["file_path"].replace(local, remote)
+                        entry["data_file"]["file_path"] = moved(entry["data_file"]["file_path"])
                 manifest["manifest_length"] = put(path, new_manifest.getvalue())
-                manifest["manifest_path"] = manifest["manifest_path"].replace(local, remote)
+                manifest["manifest_path"] = moved(manifest["manifest_path"])
         put(manifest_list, new_list.getvalue())
-        put(metadata, metadata.read_text().replace(local, remote).encode())
+        put(metadata, moved(metadata.read_text()).encode())
         return location
 
     async def serve(self, client_in: asyncio.StreamReader, client_out: asyncio.StreamWriter) -> None:
@@ -96,8 +101,7 @@ def edited(avro: Path) -> Iterator[tuple[list[Any], io.BytesIO]]:
 
 @contextmanager
 def far_store(folder: Path) -> Iterator[FarStore]:
-    folder.mkdir(exist_ok=True)
-    with minio_server(folder) as minio:
+    with TemporaryDirectory(prefix="minio-", dir=folder) as scratch, minio_server(Path(scratch)) as minio:
         store, loop = FarStore(minio.endpoint), asyncio.new_event_loop()
         proxy = loop.run_until_complete(asyncio.start_server(store.serve, "127.0.0.1", store.port, backlog=2048))
         threading.Thread(target=loop.run_forever, daemon=True).start()

@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -11,11 +14,15 @@ from make_tables import newest_metadata
 from peers.duck import Duck, quoted
 from workloads import Job
 
-TOTALS = "SELECT count(*), sum(l_extendedprice) * 100 FROM"
+
+def totals(source: str) -> dict[str, int]:
+    [(rows, cents)] = Duck().connection.execute(f"SELECT count(*), sum(l_extendedprice) * 100 FROM {source}").fetchall()
+    return {"rows": rows, "sum": int(cents)}
 
 
-def branch_off(metadata: str, warehouse: Path) -> None:
-    """Starts bench.lineitem as a merge-on-read table that shares another's files, and keeps its new ones to itself."""
+@contextmanager
+def branched_off(metadata: str, warehouse: Path) -> Iterator[None]:
+    """Starts bench.lineitem as a merge-on-read table that shares another's files."""
     folder = warehouse / "bench/lineitem"
     for part in ("metadata", "data"):
         (folder / part).mkdir(parents=True)
@@ -24,15 +31,22 @@ def branch_off(metadata: str, warehouse: Path) -> None:
     table["properties"] |= {f"write.{change}.mode": "merge-on-read" for change in ("delete", "update", "merge")}
     (folder / "metadata/v1.metadata.json").write_text(json.dumps(table))
     (folder / "metadata/version-hint.text").write_text("1")
+    data = Path(metadata).parents[1] / "data"
+    shared = set(data.rglob("*"))
+    try:
+        yield
+    finally:
+        # DuckDB puts a delete file beside its data file.
+        for stray in set(data.rglob("*")) - shared:
+            stray.unlink()
 
 
 def read_back(warehouse: Path, peer: str, job: Job) -> tuple[dict[str, int], str]:
     """The answer held by the newest snapshot, and a description of the files that were written."""
-    files = sorted(map(str, warehouse.rglob("*.parquet")))
-    source = f"read_parquet([{', '.join(map(quoted, files))}])"
     if job.changes_rows:
-        source = f"iceberg_scan({quoted(str(newest_metadata(warehouse)))})"
-    elif peer != "floor":
+        return totals(f"iceberg_scan({quoted(str(newest_metadata(warehouse)))})"), ""
+    files = sorted(map(str, warehouse.rglob("*.parquet")))
+    if peer != "floor":
         table = StaticTable.from_metadata(str(newest_metadata(warehouse)))
         transforms = [str(field.transform) for field in table.spec().fields] or ["none"]
         if transforms != [job.partition]:
@@ -40,7 +54,8 @@ def read_back(warehouse: Path, peer: str, job: Job) -> tuple[dict[str, int], str
         live = ("/" + task.file.file_path.removeprefix("file:").lstrip("/") for task in table.scan().plan_files())
         if sorted(live) != files:
             raise ValueError("the table does not hold just the files that were written")
-    [(rows, cents)] = Duck().connection.execute(f"{TOTALS} {source}").fetchall()
     size = sum(map(os.path.getsize, files)) / 2**20
     codec = pq.read_metadata(files[0]).row_group(0).column(0).compression.lower()
-    return {"rows": rows, "sum": int(cents)}, f"{len(files)} files, {size:.1f} MiB, {codec}"
+    most = max(Counter(map(os.path.dirname, files)).values())
+    described = f"{len(files)} files, at most {most} in a folder, {size:.1f} MiB, {codec}"
+    return totals(f"read_parquet([{', '.join(map(quoted, files))}])"), described

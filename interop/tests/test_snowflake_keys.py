@@ -64,7 +64,8 @@ def test_claims_and_hosts_equal_the_connectors(driver: Driver, key: Path, tmp_pa
     lines = driver.program("snowflake_jwt", converted(key, tmp_path, FORMS[form]), PASSPHRASE, USER, *ACCOUNTS)
     for line, account in zip(lines.decode().splitlines(), ACCOUNTS.values(), strict=True):
         host, ours = line.split()
-        theirs = AuthByKeyPair(private_key=private).prepare(account=parse_account(account), user=USER)
+        parsed = parse_account(account)  # type: ignore[no-untyped-call]
+        theirs = AuthByKeyPair(private_key=private).prepare(account=parsed, user=USER)
         claims = [jwt.decode(token, private.public_key(), algorithms=["RS256"]) for token in [ours, theirs]]
         assert [claims[0][name] for name in ["iss", "sub"]] == [claims[1][name] for name in ["iss", "sub"]]
         assert claims[0].keys() == claims[1].keys()

@@ -44,6 +44,37 @@ pub struct TaskParts {
     pub deletes: Vec<Arc<deletes::DeleteGroup>>,
 }
 
+impl TaskParts {
+    /// Every row of a file, with no delete applied and no value taken from its partition.
+    pub fn whole_file(
+        path: &str,
+        format: FileFormat,
+        file_size: u64,
+        record_count: u64,
+        projection: Schema,
+        name_mapping: Option<NameMapping>,
+    ) -> Self {
+        let tested = projection.select([]);
+        Self {
+            version: TaskVersion,
+            path: path.to_owned(),
+            format,
+            file_size,
+            record_count,
+            byte_range: None,
+            split_offsets: Vec::new(),
+            spec: PartitionSpec::new(0, []),
+            partition: Partition::default(),
+            sequence_number: 0,
+            first_row_id: None,
+            columns: Arc::new(TaskColumns { projection, tested, name_mapping, partition_fields: Vec::new() }),
+            residual: BoundExpr::True,
+            nan_free: Vec::new(),
+            deletes: Vec::new(),
+        }
+    }
+}
+
 /// What all the tasks of one scan know about columns.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,7 +1,6 @@
 //! A manifest's metrics against the values of its file.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use futures::TryStreamExt;
@@ -9,10 +8,9 @@ use parquet::file::metadata::ParquetMetaData;
 use sastrugi_arrow::{nested_column, value_at};
 use sastrugi_catalog::Table;
 use sastrugi_reader::TaskReader;
-use sastrugi_spec::expr::BoundExpr;
-use sastrugi_spec::internal::{Scalar, TaskColumns, TaskParts, TaskVersion};
+use sastrugi_spec::internal::{Scalar, TaskParts};
 use sastrugi_spec::manifest::{ColumnMetrics, DataFile};
-use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result, ScanTask, Schema, Transform, Type};
+use sastrugi_spec::{FieldId, PartitionSpec, Result, ScanTask, Schema, Transform, Type};
 use sastrugi_storage::internal::compute;
 
 use super::definition::name_of;
@@ -107,24 +105,7 @@ impl Column {
     }
 }
 
-/// Every row of the file, with no delete applied and no value taken from its partition.
-fn task(table: &Table, file: &DataFile, file_size: u64, record_count: u64, projection: Schema) -> Result<ScanTask> {
-    let (tested, name_mapping) = (projection.select([]), table.metadata().name_mapping()?);
-    Ok(ScanTask::from_parts(TaskParts {
-        version: TaskVersion,
-        path: file.file_path().to_owned(),
-        format: file.file_format(),
-        file_size,
-        record_count,
-        byte_range: None,
-        split_offsets: Vec::new(),
-        spec: PartitionSpec::new(0, []),
-        partition: Partition::default(),
-        sequence_number: 0,
-        first_row_id: None,
-        columns: Arc::new(TaskColumns { projection, tested, name_mapping, partition_fields: Vec::new() }),
-        residual: BoundExpr::True,
-        nan_free: Vec::new(),
-        deletes: Vec::new(),
-    }))
+fn task(table: &Table, file: &DataFile, size: u64, rows: u64, columns: Schema) -> Result<ScanTask> {
+    let mapping = table.metadata().name_mapping()?;
+    Ok(ScanTask::from_parts(TaskParts::whole_file(file.file_path(), file.file_format(), size, rows, columns, mapping)))
 }

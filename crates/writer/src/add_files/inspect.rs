@@ -9,8 +9,8 @@ use sastrugi_arrow::internal::{ConformById, FileContext, Leaf, field_id};
 use sastrugi_catalog::Table;
 use sastrugi_reader::TaskReader;
 use sastrugi_reader::internal::read_numbered;
-use sastrugi_spec::expr::{BoundExpr, Literal};
-use sastrugi_spec::internal::{TaskColumns, TaskParts, TaskVersion, literal_value};
+use sastrugi_spec::expr::Literal;
+use sastrugi_spec::internal::{TaskParts, literal_value};
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::{
     ColumnPath, Error, ErrorKind, Field, FieldId, FileFormat, NameMapping, Partition, PartitionField, PartitionSpec,
@@ -162,24 +162,15 @@ impl Inspector {
     }
 
     fn task(&self, location: &str, footer: &Footer, projection: Schema) -> ScanTask {
-        let (tested, name_mapping) = (projection.select([]), Some(self.mapping.clone()));
-        ScanTask::from_parts(TaskParts {
-            version: TaskVersion,
-            path: location.to_owned(),
-            format: FileFormat::Parquet,
-            file_size: footer.file_size,
-            record_count: footer.rows,
-            byte_range: None,
-            split_offsets: Vec::new(),
-            spec: PartitionSpec::new(0, []),
-            partition: Partition::default(),
-            sequence_number: 0,
-            first_row_id: None,
-            columns: Arc::new(TaskColumns { projection, tested, name_mapping, partition_fields: Vec::new() }),
-            residual: BoundExpr::True,
-            nan_free: Vec::new(),
-            deletes: Vec::new(),
-        })
+        let (size, mapping) = (footer.file_size, Some(self.mapping.clone()));
+        ScanTask::from_parts(TaskParts::whole_file(
+            location,
+            FileFormat::Parquet,
+            size,
+            footer.rows,
+            projection,
+            mapping,
+        ))
     }
 
     fn check_given(&self, partition: &Partition) -> Result<()> {
