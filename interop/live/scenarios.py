@@ -36,7 +36,7 @@ def take_turns(game: Game) -> None:
 
 
 def take_one_turn_each(game: Game) -> None:
-    """The other engine goes first, and changes rows only once."""
+    """The other engine goes first, as DuckDB loses deletes when it replaces one vector of several in a file."""
     game.insert(game.creator, range(14))
     game.read("as created")
     game.merge(game.other if game.creator is game.ours else game.creator, range(10, 21))
@@ -106,9 +106,9 @@ SCENARIOS = [
     Scenario("TYPES_V3", take_turns, [ID, NOTE, *PRIMITIVES], version=3, merge_on_read=True),
     Scenario("TIMES", take_turns, [ID, NOTE, TIME], merge_on_read=True),
     Scenario("NESTED", take_turns, [ID, NOTE, *NESTED], merge_on_read=True),
-    Scenario("VARIANTS", take_turns, [ID, NOTE, DOCUMENT], version=3, merge_on_read=True),
-    Scenario("SHAPES", take_turns, [ID, NOTE, *SHAPES], version=3, merge_on_read=True),
-    Scenario("NANOS", take_turns, [ID, NOTE, NANOSECONDS[0]], version=3, merge_on_read=True),
+    Scenario("VARIANTS", take_one_turn_each, [ID, NOTE, DOCUMENT], version=3, merge_on_read=True),
+    Scenario("SHAPES", take_one_turn_each, [ID, NOTE, *SHAPES], version=3, merge_on_read=True),
+    Scenario("NANOS", take_one_turn_each, [ID, NOTE, NANOSECONDS[0]], version=3, merge_on_read=True),
     Scenario("ZONED_NANOS", take_one_turn_each, [ID, NOTE, NANOSECONDS[1]], version=3),
     Scenario("PARTITIONED", across_partitions, [ID, NOTE, REGION, PLACED], 2, "REGION, bucket(2, ID), day(PLACED)"),
     Scenario("EVOLVED", evolve, [ID, NOTE, COUNT, PRICE, REGION]),

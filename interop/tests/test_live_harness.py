@@ -207,7 +207,7 @@ def test_snowflakes_side_keeps_to_the_model_on_fakesnow(stand_in: Callable[..., 
     names = ["TYPES_V3", "TIMES", "NESTED", "VARIANTS", "PARTITIONED", "EVOLVED", "MILLION_V2"]
     account = stand_in(ONLY=",".join(f"{name}_THEIRS" for name in names))
     assert account.run(frozenset({"map", "fixed"}), alone=True), account.output.getvalue()
-    assert "7 tables, 29 reads" in account.output.getvalue()
+    assert "7 tables, 28 reads" in account.output.getvalue()
     with fakesnow.connect("LIVE") as connection:
         assert account.settings.namespace not in str(list(connection.execute_string("SHOW SCHEMAS"))[0].fetchall())
 
@@ -222,7 +222,7 @@ def test_our_side_keeps_to_the_model_through_a_snowflake_uri(stand_in: Callable[
         game = Game(table, ours, ours, ours, ours, score, log)
         game.create()
         it.play(game)
-    assert (score.reads, score.mismatches) == (16, 0), account.output.getvalue()
+    assert (score.reads, score.mismatches) == (15, 0), account.output.getvalue()
 
     with Account(settings).connect() as connection:
         context = Context(settings, Account(settings), SnowflakeSide(connection, "LIVE", "", ""), ours, log)
