@@ -67,7 +67,7 @@ def chart(by_workload: dict[str, Results]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {bottom + 28}" font-family="sans-serif"'
         ' font-size="13" fill="#222"><rect width="100%" height="100%" fill="#fff"/>',
         '<text x="12" y="28" font-size="16" font-weight="bold">'
-        "How many times faster Sastrugi is than the fastest other library</text>",
+        "Sastrugi's speed, as a multiple of the fastest other library's</text>",
     ]
     for power in range(5):
         x = tie + power * doubling
