@@ -14,7 +14,7 @@ class Job:
     partition: Literal["none", "month", "day"] = "none"
     key: int = 0  # The literal of a filter: l_orderkey for point and range, l_partkey for a delete.
     commits: int = 0
-    synced: bool = True  # Whether Sastrugi waits for the disk. No peer waits for its files.
+    synced: bool = True  # Whether Sastrugi waits for the disk.
     metadata: str = ""  # The metadata.json to read.
     files: Sequence[str] = ()  # For the yardsticks: the files that must be read.
     source: str = ""  # The Parquet file to append or upsert from.
