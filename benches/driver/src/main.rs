@@ -8,7 +8,7 @@ mod codec;
 use std::fs::File;
 use std::time::Instant;
 
-use cpu_time::ProcessTime;
+use cpu_time::{ProcessTime, ThreadTime};
 use futures::TryFutureExt;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use sastrugi::arrow::StringLayout;
@@ -97,8 +97,9 @@ async fn main() -> Result<()> {
 }
 
 async fn timed(work: impl Future<Output = Result<Answer>>) -> Result<()> {
-    let (cpu, wall) = (ProcessTime::try_now()?, Instant::now());
+    let (cpu, caller, wall) = (ProcessTime::try_now()?, ThreadTime::try_now()?, Instant::now());
     let Answer { rows, sum, note } = work.await?;
+    let note = if note.is_empty() { format!("{:.0?} on the caller's thread", caller.try_elapsed()?) } else { note };
     let (wall, cpu) = (wall.elapsed().as_secs_f64(), cpu.try_elapsed()?.as_secs_f64());
     println!(r#"{{"wall": {wall}, "cpu": {cpu}, "rows": {rows}, "sum": {sum}, "note": {note:?}}}"#);
     // The harness reads this process's peak memory before it lets it end.

@@ -11,7 +11,7 @@ use arrow_ord::cmp;
 use arrow_schema::{DataType, TimeUnit};
 use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, Predicate};
 use sastrugi_spec::internal::Scalar;
-use sastrugi_spec::{Error, Result, Schema};
+use sastrugi_spec::{Error, Result, Schema, Value};
 
 use crate::{nested_column, repeat_value};
 
@@ -96,15 +96,20 @@ fn test_each(condition: &Condition, column: &dyn Array) -> Result<BooleanBuffer>
             each(column.as_primitive::<$arrow>(), |value| condition.holds_for(Scalar::$scalar(value.into())))
         };
     }
+    macro_rules! integers {
+        ($arrow:ty) => {
+            among(condition, column.as_primitive::<$arrow>().values()).unwrap_or_else(|| numbers!($arrow, Integer))
+        };
+    }
     Ok(match column.data_type() {
         DataType::Boolean => each(column.as_boolean(), |value| condition.holds_for(Scalar::Integer(value.into()))),
-        DataType::Int32 => numbers!(Int32Type, Integer),
-        DataType::Int64 => numbers!(Int64Type, Integer),
-        DataType::Decimal128(..) => numbers!(Decimal128Type, Integer),
-        DataType::Date32 => numbers!(Date32Type, Integer),
-        DataType::Time64(TimeUnit::Microsecond) => numbers!(Time64MicrosecondType, Integer),
-        DataType::Timestamp(TimeUnit::Microsecond, _) => numbers!(TimestampMicrosecondType, Integer),
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => numbers!(TimestampNanosecondType, Integer),
+        DataType::Int32 => integers!(Int32Type),
+        DataType::Int64 => integers!(Int64Type),
+        DataType::Decimal128(..) => integers!(Decimal128Type),
+        DataType::Date32 => integers!(Date32Type),
+        DataType::Time64(TimeUnit::Microsecond) => integers!(Time64MicrosecondType),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => integers!(TimestampMicrosecondType),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => integers!(TimestampNanosecondType),
         DataType::Float32 => numbers!(Float32Type, Float),
         DataType::Float64 => numbers!(Float64Type, Float),
         DataType::Utf8 => each(column.as_string::<i32>(), |text| bytes(text.as_bytes())),
@@ -119,4 +124,29 @@ fn test_each(condition: &Condition, column: &dyn Array) -> Result<BooleanBuffer>
         }
         other => return Err(Error::invalid(format_args!("no Iceberg column has the Arrow type {other}"))),
     })
+}
+
+/// `IN` and `NOT IN` for integers, as plain numbers. `None` for other conditions, and for a list so long that
+/// converting it would cost more than it saves.
+fn among<T: Copy + Ord + TryFrom<i128>>(condition: &Condition, values: &[T]) -> Option<BooleanBuffer> {
+    const COMPARED_IN_TURN: usize = 8;
+    let (Condition::In(list) | Condition::NotIn(list)) = condition else { return None };
+    if list.len() > 4 * values.len() {
+        return None;
+    }
+    let number = |value: &Value| match value.as_scalar()? {
+        Scalar::Integer(number) => T::try_from(number).ok(),
+        _ => None,
+    };
+    let list: Vec<T> = list.iter().filter_map(number).collect();
+    let found = match list.last() {
+        Some(last) if list.len() <= COMPARED_IN_TURN => {
+            let padded: [T; COMPARED_IN_TURN] = std::array::from_fn(|place| *list.get(place).unwrap_or(last));
+            BooleanBuffer::collect_bool(values.len(), |row| {
+                padded.iter().fold(false, |found, listed| found | (*listed == values[row]))
+            })
+        }
+        _ => BooleanBuffer::collect_bool(values.len(), |row| list.binary_search(&values[row]).is_ok()),
+    };
+    Some(if matches!(condition, Condition::In(_)) { found } else { !&found })
 }

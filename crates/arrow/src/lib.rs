@@ -52,6 +52,7 @@ mod by_id;
 mod by_name;
 mod filter;
 mod schema;
+mod sieve;
 mod transform;
 mod values;
 
@@ -67,5 +68,6 @@ pub mod internal {
     pub use crate::by_id::{ConformById, FileContext, Leaf, nanos_per_unit};
     pub use crate::by_name::fold_columns;
     pub use crate::schema::{field_id, to_arrow_type};
+    pub use crate::sieve::{Sieve, key_hashes};
     pub use crate::values::{complete_default, values_to_array};
 }

@@ -36,6 +36,7 @@ mod objects;
 mod relocation;
 mod routes;
 mod signing;
+mod staged_file;
 mod storage;
 mod upload;
 mod vending;

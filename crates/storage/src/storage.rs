@@ -160,7 +160,10 @@ impl Storage {
         at(location, async {
             Ok(match self.routes.resolve(location)? {
                 Target::Object(object) => Upload::remote(location, object),
-                local @ Target::Local(_) => Upload::local(location, self.routes.object(local)?),
+                Target::Local(path) => {
+                    let object = self.routes.object(Target::Local(path.clone()))?;
+                    Upload::local(location, object, path, self.routes.durability)
+                }
             })
         })
         .await

@@ -2,15 +2,18 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::task::JoinSet;
 
-use crate::blocking::{compute, runtime};
+use crate::Durability;
+use crate::blocking::runtime;
 use crate::failure::from_store;
 use crate::routes::Object;
+use crate::staged_file::StagedFile;
 
 /// Every remote part but the last has exactly this size, which R2 demands. 10,000 of them make 78 GiB.
 const REMOTE_PART_BYTES: usize = 8 << 20;
@@ -47,15 +50,14 @@ pub struct Upload {
     incomplete: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum Medium {
-    Local,
+    Local { path: PathBuf, durability: Durability, staged: Option<StagedFile> },
     Remote,
 }
 
 impl Upload {
-    pub(crate) fn local(location: &str, object: Object) -> Self {
-        Self::new(location, object, Medium::Local)
+    pub(crate) fn local(location: &str, object: Object, path: PathBuf, durability: Durability) -> Self {
+        Self::new(location, object, Medium::Local { path, durability, staged: None })
     }
 
     pub(crate) fn remote(location: &str, object: Object) -> Self {
@@ -104,6 +106,9 @@ impl Upload {
 
     /// Discards what was written so far.
     pub async fn abort(mut self) -> Result<()> {
+        if let Some(staged) = self.staged().and_then(Option::take) {
+            return staged.discard().await;
+        }
         self.in_flight.shutdown().await;
         match self.multipart().take() {
             Some(mut multipart) => multipart.abort().await.map_err(|error| from_store(error).with_file(&self.location)),
@@ -113,6 +118,13 @@ impl Upload {
 
     fn multipart(&mut self) -> &mut Option<Box<dyn MultipartUpload>> {
         self.multipart.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn staged(&mut self) -> Option<&mut Option<StagedFile>> {
+        match &mut self.medium {
+            Medium::Local { staged, .. } => Some(staged),
+            Medium::Remote => None,
+        }
     }
 
     fn ensure_intact(&self) -> Result<()> {
@@ -129,8 +141,8 @@ impl Upload {
         self.buffered += bytes.len();
         self.buffer.push_back(bytes);
         match self.medium {
-            Medium::Local if self.buffered >= LOCAL_BUFFER_BYTES => self.send(self.buffered).await?,
-            Medium::Local => {}
+            Medium::Local { .. } if self.buffered >= LOCAL_BUFFER_BYTES => self.send(self.buffered).await?,
+            Medium::Local { .. } => {}
             Medium::Remote => {
                 while self.buffered >= REMOTE_PART_BYTES {
                     self.send(REMOTE_PART_BYTES).await?;
@@ -143,12 +155,15 @@ impl Upload {
 
     async fn complete(&mut self) -> Result<()> {
         self.ensure_intact()?;
-        if self.multipart().is_none() {
+        if self.size == self.buffered as u64 {
             let whole = self.take(self.buffered);
             return self.object.store.put(&self.object.key, whole).await.map(drop).map_err(from_store);
         }
         if self.buffered > 0 {
             self.send(self.buffered).await?;
+        }
+        if let Some(Some(staged)) = self.staged() {
+            return staged.publish().await;
         }
         self.wait_for_parts(0).await?;
         if let Some(multipart) = self.multipart() {
@@ -160,26 +175,23 @@ impl Upload {
 
     /// Starts sending the first `length` buffered bytes as one part.
     async fn send(&mut self, length: usize) -> Result<()> {
-        self.wait_for_parts(if self.medium == Medium::Local { 0 } else { REMOTE_PARTS_IN_FLIGHT - 1 }).await?;
+        let part = self.take(length);
+        if let Medium::Local { path, durability, staged } = &mut self.medium {
+            let file = match staged {
+                Some(file) => file,
+                None => staged.insert(StagedFile::create(path.clone(), *durability).await?),
+            };
+            return file.append(part).await;
+        }
+        self.wait_for_parts(REMOTE_PARTS_IN_FLIGHT - 1).await?;
         let runtime = runtime()?;
         let multipart = match self.multipart().take() {
             Some(multipart) => multipart,
-            None => self.begin().await?,
+            None => self.object.store.put_multipart(&self.object.key).await.map_err(from_store)?,
         };
-        let part = self.take(length);
         let sending = self.multipart().insert(multipart).put_part(part);
         self.in_flight.spawn_on(sending, &runtime);
         Ok(())
-    }
-
-    async fn begin(&self) -> Result<Box<dyn MultipartUpload>> {
-        let Object { store, key, .. } = self.object.clone();
-        let begin = async move { store.put_multipart(&key).await.map_err(from_store) };
-        match self.medium {
-            // `LocalFileSystem` makes and syncs folders on the calling thread.
-            Medium::Local => compute(move || futures::executor::block_on(begin)).await,
-            Medium::Remote => begin.await,
-        }
     }
 
     fn take(&mut self, length: usize) -> PutPayload {
@@ -210,11 +222,11 @@ impl Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        // A local upload removes its own staging file, even as the runtime shuts down.
-        if self.medium == Medium::Remote
-            && let Some(mut multipart) = self.multipart().take()
-            && let Ok(runtime) = runtime()
-        {
+        // Without a runtime, a staged file is removed here and now.
+        let Ok(runtime) = runtime() else { return };
+        if let Some(staged) = self.staged().and_then(Option::take) {
+            runtime.spawn_blocking(move || drop(staged));
+        } else if let Some(mut multipart) = self.multipart().take() {
             let mut in_flight = std::mem::take(&mut self.in_flight);
             runtime.spawn(async move {
                 in_flight.shutdown().await;

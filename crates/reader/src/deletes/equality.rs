@@ -5,13 +5,12 @@ use arrow_array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_row::{RowConverter, SortField};
 use arrow_select::take::take_arrays;
-use sastrugi_arrow::internal::to_arrow_type;
+use sastrugi_arrow::internal::{Sieve, key_hashes, to_arrow_type};
 use sastrugi_arrow::nested_column;
 use sastrugi_spec::internal::DeleteGroup;
 use sastrugi_spec::{DeleteFile, Error, FieldId, Result, Schema};
 
 use super::Loader;
-use super::sieve::{Sieve, hashes};
 
 /// The keys that a group deletes, each with the highest sequence number that deleted it.
 pub(super) struct DeletedKeys {
@@ -46,7 +45,7 @@ impl DeletedKeys {
     fn add((keys, all_hashes): &mut (Self, Vec<u64>), file: &DeleteFile, batch: &RecordBatch) -> Result<()> {
         let columns = keys.key_columns(&keys.columns, batch)?;
         let encoded = keys.encoder.convert_columns(&columns).map_err(Error::corrupt)?;
-        for (key, hash) in encoded.iter().zip(hashes(&columns, batch.num_rows())) {
+        for (key, hash) in encoded.iter().zip(key_hashes(&columns, batch.num_rows())) {
             let highest = keys.deleted_at.entry(key.data().into()).or_insert_with(|| {
                 all_hashes.push(hash);
                 i64::MIN
@@ -69,7 +68,7 @@ impl DeletedKeys {
         sequence_number: i64,
     ) -> Result<BooleanBuffer> {
         let columns = self.key_columns(schema, batch)?;
-        let suspects = &self.sieve.suspects(&hashes(&columns, kept.len())) & &kept;
+        let suspects = &self.sieve.suspects(&key_hashes(&columns, kept.len())) & &kept;
         let rows = UInt64Array::from(suspects.set_indices().map(|row| row as u64).collect::<Vec<_>>());
         let keys = take_arrays(&columns, &rows, None).and_then(|columns| self.encoder.convert_columns(&columns));
         let mut survivors = BooleanBufferBuilder::new(kept.len());

@@ -3,7 +3,6 @@
 mod cache;
 mod equality;
 mod position;
-mod sieve;
 
 use std::sync::Arc;
 

@@ -126,5 +126,7 @@ impl Rows {
 
 /// The position of every kept row in these stretches.
 pub(crate) fn kept_positions(stretches: &[Rows]) -> Int64Array {
-    Int64Array::from_iter_values(stretches.iter().flat_map(Rows::kept_runs).flatten().map(|position| position as i64))
+    let mut positions = Vec::with_capacity(stretches.iter().map(Rows::kept).sum());
+    stretches.iter().flat_map(Rows::kept_runs).for_each(|run| positions.extend(run.start as i64..run.end as i64));
+    positions.into()
 }

@@ -1,54 +1,64 @@
 //! Which partition's rows are encoded when. This module only keeps accounts and decides; it runs nothing.
 //!
 //! Rows wait in their partition's lane. A lane that has gathered enough is encoded as a stream, into a row group that
-//! stays open. When all lanes together hold too much, the fullest are encoded into row groups of their own, which
-//! shrinks them several times over and keeps their files open. Only when open files themselves take too much are the
-//! largest of them ended. Rows that are to be sorted are never streamed: the more of them wait, the longer the runs.
+//! stays open. When all lanes together hold too much, the fullest are encoded into row groups of their own, or packed
+//! if they are too short for that, which shrinks them several times over. Only when open files and packed rows
+//! themselves take too much are the largest files ended. Rows that are to be sorted are never streamed: the more of
+//! them wait, the longer the runs.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ahash::AHashMap;
 use arrow_array::RecordBatch;
 use sastrugi_spec::Partition;
 
+use super::piece::{Piece, Rows};
 use super::rolling::{Destination, Flush, RollingWriter};
-use super::sort::Sorter;
 use crate::footprint::{overhead_bytes, value_bytes};
 
 /// The least that is handed to an open row group at a time, so that threads seldom wait for each other.
 const MIN_FEED_BYTES: usize = 16 << 20;
 
-/// Rows of one partition, with their size in memory.
-pub(super) struct Piece {
-    partition: Partition,
-    batch: RecordBatch,
-    bytes: usize,
-}
-
-impl Piece {
-    pub(super) fn new(partition: Partition, batch: RecordBatch, sorter: Option<&Sorter>) -> Self {
-        let sorting = sorter.map_or(0, |sorter| sorter.working_bytes(&batch));
-        Self { bytes: value_bytes(&batch) + overhead_bytes(&batch) + sorting, partition, batch }
-    }
-}
+/// A row group of fewer bytes than this in memory compresses badly, and costs much in footers and in time.
+const MIN_ROW_GROUP_BYTES: usize = 2 << 20;
 
 /// An order to encode rows. Its lane gets no other until this one has been handed [back](Lanes::take_back).
 pub(super) struct Job {
     pub(super) writer: RollingWriter,
-    pub(super) batches: Vec<RecordBatch>,
+    pub(super) rows: Vec<Rows>,
     pub(super) flush: Flush,
     pub(super) lane: usize,
     bytes: usize,
 }
 
+#[derive(Default)]
 struct Lane {
-    batches: Vec<RecordBatch>,
+    rows: Vec<Rows>,
+    /// The size of the rows that have batches of their own.
     batch_bytes: usize,
+    /// About the size of the others, which the accounts have under their shared batches.
+    shared_bytes: usize,
+    /// Whether it was busy when the shared batches were to be freed.
+    must_let_go: bool,
     /// `None` while a job has it.
     writer: Option<RollingWriter>,
     row_group_bytes: usize,
     file_bytes: usize,
+}
+
+/// Batches that many lanes have rows in, with their sizes.
+#[derive(Default)]
+struct SharedBatches(Vec<(Weak<RecordBatch>, usize)>);
+
+impl SharedBatches {
+    fn bytes(&self) -> usize {
+        self.0.iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    fn forget_freed(&mut self) {
+        self.0.retain(|(batch, _)| batch.strong_count() > 0);
+    }
 }
 
 impl Lane {
@@ -70,6 +80,9 @@ pub(super) struct Lanes {
     feed_bytes: usize,
     resting_bytes: usize,
     working_bytes: usize,
+    shared: SharedBatches,
+    /// Those that every lane has been ordered to let go of.
+    leaving: SharedBatches,
     /// How many lanes have their next feed ready while the last is still being encoded.
     congested: usize,
     closing: bool,
@@ -93,6 +106,8 @@ impl Lanes {
             allowance,
             resting_bytes: 0,
             working_bytes: 0,
+            shared: SharedBatches::default(),
+            leaving: SharedBatches::default(),
             congested: 0,
             closing: false,
             jobs: Vec::new(),
@@ -104,7 +119,7 @@ impl Lanes {
     }
 
     pub(super) fn memory(&self) -> usize {
-        self.resting_bytes + self.working_bytes
+        self.resting_bytes + self.working_bytes + self.shared.bytes() + self.leaving.bytes()
     }
 
     /// Whether rows are arriving faster than some partition can encode them.
@@ -112,21 +127,41 @@ impl Lanes {
         self.congested > 0
     }
 
-    pub(super) fn add(&mut self, piece: Piece) {
-        let number = *self.by_partition.entry(piece.partition).or_insert_with_key(|partition| {
-            let writer = Some(RollingWriter::new(self.destination.clone(), partition.clone()));
-            self.lanes.push(Lane { batches: Vec::new(), batch_bytes: 0, writer, row_group_bytes: 0, file_bytes: 0 });
-            self.lanes.len() - 1
-        });
-        let lane = &mut self.lanes[number];
-        let was_short = lane.batch_bytes < self.feed_bytes;
-        lane.batches.push(piece.batch);
-        lane.batch_bytes += piece.bytes;
-        self.resting_bytes += piece.bytes;
-        if was_short && lane.batch_bytes >= self.feed_bytes {
-            match lane.writer {
-                Some(_) => self.order(number, Flush::Rows),
-                None => self.congested += 1,
+    /// Takes the pieces of one split, which has at most one shared batch.
+    pub(super) fn add(&mut self, pieces: Vec<Piece>) {
+        let mut shared_row_bytes = None;
+        for Piece { partition, rows } in pieces {
+            let number = *self.by_partition.entry(partition).or_insert_with_key(|partition| {
+                let writer = Some(RollingWriter::new(self.destination.clone(), partition.clone()));
+                self.lanes.push(Lane { writer, ..Lane::default() });
+                self.lanes.len() - 1
+            });
+            let sorter = self.destination.sorter.as_ref();
+            let size =
+                |batch| value_bytes(batch) + overhead_bytes(batch) + sorter.map_or(0, |it| it.working_bytes(batch));
+            let lane = &mut self.lanes[number];
+            let was_short = lane.batch_bytes < self.feed_bytes;
+            match &rows {
+                Rows::Own(batch) => {
+                    let bytes = size(batch);
+                    lane.batch_bytes += bytes;
+                    self.resting_bytes += bytes;
+                }
+                Rows::Shared(batch, range) => {
+                    let row_bytes = shared_row_bytes.get_or_insert_with(|| {
+                        let bytes = size(batch) + Arc::strong_count(batch) * 2 * size_of::<Rows>();
+                        self.shared.0.push((Arc::downgrade(batch), bytes));
+                        bytes.div_ceil(batch.num_rows().max(1))
+                    });
+                    lane.shared_bytes += *row_bytes * range.len();
+                }
+            }
+            lane.rows.push(rows);
+            if was_short && lane.batch_bytes >= self.feed_bytes {
+                match lane.writer {
+                    Some(_) => self.order(number, Flush::Rows),
+                    None => self.congested += 1,
+                }
             }
         }
     }
@@ -143,7 +178,11 @@ impl Lanes {
             self.order(job.lane, Flush::File);
         } else if has_feed {
             self.order(job.lane, Flush::Rows);
+        } else if lane.must_let_go {
+            self.shrink(job.lane);
         }
+        self.shared.forget_freed();
+        self.leaving.forget_freed();
     }
 
     /// Orders every file ended. No rows may be added afterwards.
@@ -154,7 +193,7 @@ impl Lanes {
 
     /// The jobs that should be started now.
     pub(super) fn take_jobs(&mut self) -> Vec<Job> {
-        if self.resting_bytes > self.allowance {
+        if self.resting_bytes + self.shared.bytes() > self.allowance {
             self.relieve();
         }
         std::mem::take(&mut self.jobs)
@@ -176,14 +215,35 @@ impl Lanes {
         }
         // Rows behind a running job cannot be moved yet, and smaller lanes should not be flushed in their place.
         let stuck: usize = self.lanes.iter().filter(|lane| lane.writer.is_none()).map(Lane::bytes).sum();
-        let mut excess = (self.resting_bytes - stuck).saturating_sub(goal);
-        for lane in self.largest_first(Lane::row_bytes) {
+        let mut excess = (self.resting_bytes + self.shared.bytes() - stuck).saturating_sub(goal);
+        let by_size = self.largest_first(Lane::row_bytes);
+        // A shared batch is freed by all of its lanes or by none, so together they count as one lane.
+        if excess > 0 && self.shared.bytes() > by_size.first().map_or(0, |lane| self.lanes[*lane].row_bytes()) {
+            excess = excess.saturating_sub(self.shared.bytes());
+            self.leaving.0.append(&mut self.shared.0);
+            for number in 0..self.lanes.len() {
+                if self.lanes[number].shared_bytes > 0 {
+                    self.lanes[number].must_let_go = true;
+                    self.shrink(number);
+                }
+            }
+        }
+        for lane in by_size {
             if excess == 0 {
                 break;
             }
             excess = excess.saturating_sub(self.lanes[lane].row_bytes());
-            self.order(lane, Flush::RowGroup);
+            self.shrink(lane);
         }
+    }
+
+    /// Makes a row group of a lane's rows, or packs them if they are too few.
+    fn shrink(&mut self, number: usize) {
+        let lane = &self.lanes[number];
+        let packed = lane.writer.as_ref().map_or(0, RollingWriter::unpacked_bytes);
+        // Running jobs hold their rows unpacked, outside the accounts.
+        let is_short = lane.batch_bytes + lane.shared_bytes + packed < MIN_ROW_GROUP_BYTES.min(self.allowance / 64);
+        self.order(number, if is_short && lane.row_group_bytes == 0 { Flush::Pack } else { Flush::RowGroup });
     }
 
     fn largest_first(&self, size: impl Fn(&Lane) -> usize) -> Vec<usize> {
@@ -197,11 +257,12 @@ impl Lanes {
     fn order(&mut self, number: usize, flush: Flush) {
         let lane = &mut self.lanes[number];
         let bytes = lane.bytes();
-        let Some(writer) = lane.writer.take_if(|_| bytes > 0) else { return };
-        let batches = std::mem::take(&mut lane.batches);
-        (lane.batch_bytes, lane.row_group_bytes, lane.file_bytes) = (0, 0, 0);
+        if lane.writer.is_none() || bytes + lane.shared_bytes == 0 {
+            return;
+        }
+        let Lane { writer: Some(writer), rows, .. } = std::mem::take(lane) else { return };
         self.resting_bytes -= bytes;
         self.working_bytes += bytes;
-        self.jobs.push(Job { writer, batches, flush, lane: number, bytes });
+        self.jobs.push(Job { writer, rows, flush, lane: number, bytes });
     }
 }

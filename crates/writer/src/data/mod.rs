@@ -1,6 +1,8 @@
 //! Batches into data files.
 
 mod lanes;
+mod packed;
+mod piece;
 mod pipeline;
 mod rolling;
 mod sort;
@@ -231,7 +233,7 @@ impl DataWriter {
         // A sorted run is held until all of it has been encoded, so its row group needs room beside it.
         let budget = if sorter.is_some() { self.budget / 4 * 3 } else { self.budget };
         let (conform, splitter) = (ConformByName::new(&schema), Splitter::new(spec, &schema)?);
-        let intake = Arc::new(Intake { conform, splitter, sorter: sorter.clone() });
+        let intake = Arc::new(Intake { conform, splitter });
         let destination = Destination {
             format: Arc::new(ParquetFormat::new(&schema, Properties::of(metadata))?),
             spec: spec.clone(),

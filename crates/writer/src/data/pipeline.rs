@@ -11,13 +11,13 @@ use futures::{FutureExt, StreamExt};
 use sastrugi_arrow::ConformByName;
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::{Error, ErrorKind, Result};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::Workers;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
-use super::lanes::{Job, Lanes, Piece};
+use super::lanes::{Job, Lanes};
+use super::piece::{Piece, Rows};
 use super::rolling::Destination;
-use super::sort::Sorter;
 use super::split::Splitter;
 use crate::footprint::{overhead_bytes, value_bytes};
 use crate::tasks::{CORES, joined, spawn};
@@ -36,7 +36,6 @@ type Task<T> = JoinHandle<Result<T>>;
 pub(super) struct Intake {
     pub(super) conform: ConformByName,
     pub(super) splitter: Splitter,
-    pub(super) sorter: Option<Arc<Sorter>>,
 }
 
 impl Intake {
@@ -46,8 +45,7 @@ impl Intake {
             rows_before += batch.num_rows() as u64;
             conformed
         });
-        let pieces = self.splitter.split(conformed.collect::<Result<_>>()?)?;
-        Ok(pieces.into_iter().map(|(partition, batch)| Piece::new(partition, batch, self.sorter.as_deref())).collect())
+        self.splitter.split(conformed.collect::<Result<_>>()?)
     }
 }
 
@@ -61,6 +59,7 @@ pub(super) struct Pipeline {
     /// hands back its share of `split_bytes`.
     splits: FuturesOrdered<Task<(Vec<Piece>, usize)>>,
     split_bytes: usize,
+    splitters: Workers,
     lanes: Lanes,
     jobs: FuturesUnordered<Task<(Job, Vec<DataFile>)>>,
     turns: Arc<Semaphore>,
@@ -69,7 +68,8 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// Of the budget, 8/16 is for the lanes, 4/16 for splitting, 1/16 for the stage, and the rest for running jobs.
+    /// Half of the budget is for the lanes, and a quarter for the stage, splitting and running jobs. The last quarter
+    /// is for what no account has: encoders, and the spare room of allocations.
     pub(super) fn new(intake: Arc<Intake>, destination: Arc<Destination>, budget: usize) -> Self {
         Self {
             intake,
@@ -79,6 +79,7 @@ impl Pipeline {
             rows_before_stage: 0,
             splits: FuturesOrdered::new(),
             split_bytes: 0,
+            splitters: Workers::default(),
             lanes: Lanes::new(destination, budget / 2),
             jobs: FuturesUnordered::new(),
             turns: Arc::new(Semaphore::new(*CORES + WAITING_JOBS)),
@@ -135,8 +136,8 @@ impl Pipeline {
         if self.stage.is_empty() {
             return Ok(());
         }
-        // Splitting holds the rows twice.
-        let bytes = 2 * self.stage_bytes;
+        // Splitting holds one column twice, and the numbers of the rows.
+        let bytes = self.stage_bytes + self.stage_bytes / 2;
         while let Some(advanced) = self.advance().now_or_never()
             && advanced?
         {}
@@ -147,7 +148,8 @@ impl Pipeline {
         self.rows_before_stage += stage.iter().map(|batch| batch.num_rows() as u64).sum::<u64>();
         self.stage_bytes = 0;
         self.split_bytes += bytes;
-        self.splits.push_back(spawn(compute(move || Ok((intake.pieces(stage, rows_before)?, bytes))))?);
+        let (splitters, split) = (self.splitters.clone(), move || Ok((intake.pieces(stage, rows_before)?, bytes)));
+        self.splits.push_back(spawn(async move { splitters.run(split).await })?);
         Ok(())
     }
 
@@ -156,7 +158,7 @@ impl Pipeline {
         let too_many_splits = self.splits.len() > *CORES || (!self.splits.is_empty() && splitting > self.budget / 4);
         too_many_splits
             || self.lanes.is_congested()
-            || self.lanes.memory() + splitting + self.largest_stage() > self.budget - self.budget / 16
+            || self.lanes.memory() + splitting + self.largest_stage() > self.budget - self.budget / 4
     }
 
     /// Waits for one task, and starts what follows from it. Returns false if none is running.
@@ -178,7 +180,7 @@ impl Pipeline {
             Either::Right(Some(split)) => {
                 let (pieces, bytes) = joined(split)?;
                 self.split_bytes -= bytes;
-                pieces.into_iter().for_each(|piece| self.lanes.add(piece));
+                self.lanes.add(pieces);
             }
             Either::Left(None) | Either::Right(None) => return Ok(false),
         }
@@ -192,7 +194,8 @@ impl Pipeline {
             self.jobs.push(spawn(async move {
                 let stopped = |_| Error::new(ErrorKind::Unavailable, "the write was stopped");
                 let _turn = turns.acquire().await.map_err(stopped)?;
-                let files = job.writer.write(std::mem::take(&mut job.batches), job.flush).await?;
+                let batches = job.rows.drain(..).map(Rows::into_batch).collect();
+                let files = job.writer.write(batches, job.flush).await?;
                 Ok((job, files))
             })?);
         }

@@ -9,6 +9,7 @@ use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result};
 use sastrugi_storage::internal::compute;
 use tokio::sync::Semaphore;
 
+use super::packed::PackedRows;
 use super::sort::Sorter;
 use crate::file::{Afterwards, OpenFile, ParquetFormat, RowGroup};
 use crate::footprint::value_bytes;
@@ -34,9 +35,11 @@ pub(super) struct Destination {
     pub(super) encoding: Semaphore,
 }
 
-/// How far rows are pushed. Each level frees more memory than the one before, and makes the output more scattered.
+/// How far rows are pushed. Each level makes the output more scattered than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Flush {
+    /// Compress them as they are, to be encoded together with later ones.
+    Pack,
     /// Encode them, and leave the row group open.
     Rows,
     /// End the row group too.
@@ -49,6 +52,7 @@ pub(super) enum Flush {
 pub(super) struct RollingWriter {
     destination: Arc<Destination>,
     partition: Partition,
+    packed: PackedRows,
     row_group: RowGroup,
     file: Option<Box<OpenFile>>,
     runs: Runs,
@@ -65,19 +69,32 @@ struct Runs {
 
 impl RollingWriter {
     pub(super) fn new(destination: Arc<Destination>, partition: Partition) -> Self {
-        Self { destination, partition, row_group: RowGroup::default(), file: None, runs: Runs::default() }
+        let (packed, row_group, runs) = Default::default();
+        Self { destination, partition, packed, row_group, file: None, runs }
     }
 
     pub(super) fn row_group_memory(&self) -> usize {
         self.row_group.memory(&self.destination.format)
     }
 
+    /// What only ending the file frees. Packed rows would take as much in a row group.
     pub(super) fn file_memory(&self) -> usize {
-        self.file.as_ref().map_or(0, |file| file.memory() + self.runs.last_key.len())
+        self.packed.memory() + self.file.as_ref().map_or(0, |file| file.memory() + self.runs.last_key.len())
+    }
+
+    pub(super) fn unpacked_bytes(&self) -> usize {
+        self.packed.unpacked_bytes()
     }
 
     /// Takes more rows, and returns the files that were completed.
-    pub(super) async fn write(&mut self, batches: Vec<RecordBatch>, flush: Flush) -> Result<Vec<DataFile>> {
+    pub(super) async fn write(&mut self, mut batches: Vec<RecordBatch>, flush: Flush) -> Result<Vec<DataFile>> {
+        let mut packed = std::mem::take(&mut self.packed);
+        if flush == Flush::Pack {
+            self.packed = self.destination.format.workers.run(move || packed.push(batches).map(|()| packed)).await?;
+            return Ok(Vec::new());
+        } else if !packed.is_empty() {
+            batches.splice(..0, self.destination.format.workers.run(move || packed.unpack()).await?);
+        }
         match self.destination.sorter.clone().filter(|_| !batches.is_empty()) {
             Some(sorter) => self.write_sorted(sorter, batches, flush).await,
             None => self.write_in_order(batches, flush).await,

@@ -1,14 +1,22 @@
 //! Dividing rows among partitions, with one `Partition` built for each group rather than for each row.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use ahash::AHashMap;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, DecimalType, Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow_schema::DataType;
+use arrow_select::concat::concat_batches;
 use sastrugi_arrow::{apply_transform, nested_column, value_at};
 use sastrugi_spec::{Error, FieldId, Partition, PartitionSpec, Result, Schema, Transform, Type};
+
+use super::piece::{Piece, Rows};
+use crate::footprint::{overhead_bytes, value_bytes};
+
+/// A partition's rows get arrays of their own if their values are this many times what the arrays cost.
+const MIN_VALUES_PER_OVERHEAD: usize = 8;
 
 /// A partition spec, bound to the columns of a schema.
 #[derive(Debug)]
@@ -41,33 +49,38 @@ impl Splitter {
         Ok(Self { keys: keys.collect::<Result<_>>()? })
     }
 
-    /// The rows of each partition, in their order of arrival. Each batch returned can be freed without the others.
-    pub(super) fn split(&self, batches: Vec<RecordBatch>) -> Result<Vec<(Partition, RecordBatch)>> {
+    /// The rows of each partition, in their order of arrival.
+    pub(super) fn split(&self, batches: Vec<RecordBatch>) -> Result<Vec<Piece>> {
+        let own = |partition: &Partition, batch| Piece { partition: partition.clone(), rows: Rows::Own(batch) };
+        let Some(first) = batches.first() else { return Ok(Vec::new()) };
         if self.keys.iter().all(Option::is_none) {
             let partition: Partition = self.keys.iter().map(|_| None).collect();
-            return Ok(batches.into_iter().map(|batch| (partition.clone(), batch)).collect());
+            return Ok(batches.into_iter().map(|batch| own(&partition, batch)).collect());
         }
-        let Some(schema) = batches.first().map(RecordBatch::schema) else { return Ok(Vec::new()) };
-        let (partitions, members): (Vec<_>, Vec<_>) = self.group_all(&batches)?.into_iter().unzip();
-        let mut columns = vec![Vec::new(); schema.fields().len()];
-        for batch in batches {
-            columns.iter_mut().zip(batch.into_parts().1).for_each(|(column, part)| column.push(part));
+        let groups = self.group_all(&batches)?;
+        if let [(partition, _)] = &groups[..] {
+            let rows = concat_batches(first.schema_ref(), &batches).map_err(Error::invalid)?;
+            return Ok(vec![own(partition, rows)]);
         }
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let row_bytes = batches.iter().map(value_bytes).sum::<usize>() / rows.max(1);
+        let least_bytes = MIN_VALUES_PER_OVERHEAD * overhead_bytes(first);
+        let is_short = |members: &UInt32Array| members.len() * row_bytes < least_bytes;
 
-        // One column at a time, so that the random reads stay in the cache and each source is freed early.
-        let mut pieces = vec![Vec::with_capacity(columns.len()); members.len()];
-        for column in columns {
-            let column = joined(column)?;
-            if let [only] = pieces.as_mut_slice() {
-                only.push(column);
-                continue;
-            }
-            for (piece, members) in pieces.iter_mut().zip(&members) {
-                piece.push(arrow_select::take::take(&column, members, None).map_err(Error::invalid)?);
-            }
-        }
-        let batch = |columns| RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid);
-        partitions.into_iter().zip(pieces).map(|(partition, columns)| Ok((partition, batch(columns)?))).collect()
+        let (short, long): (Vec<_>, Vec<_>) = groups.iter().map(|(_, members)| members).partition(|it| is_short(it));
+        let shared = UInt32Array::from(short.iter().map(|members| &members.values()[..]).collect::<Vec<_>>().concat());
+        let mut gathered = gather(batches, &[vec![&shared], long].concat())?.into_iter();
+        let (shared, mut start) = (gathered.next().map(Arc::new), 0);
+        let pieces = groups.into_iter().filter_map(|(partition, members)| {
+            let rows = if is_short(&members) {
+                start += members.len();
+                Rows::Shared(shared.clone()?, start - members.len()..start)
+            } else {
+                Rows::Own(gathered.next()?)
+            };
+            Some(Piece { partition, rows })
+        });
+        Ok(pieces.collect())
     }
 
     /// Each partition that has rows, with their numbers in ascending order.
@@ -110,22 +123,42 @@ impl Key {
     }
 
     fn partition_values(&self, name: &str, batches: &[RecordBatch]) -> Result<(ArrayRef, Type)> {
-        let column = joined(batches.iter().map(|rows| self.source(rows)).collect::<Result<_>>()?)?;
-        let values = apply_transform(&self.transform, &column, &self.source)?;
-        let ty = self.result_type();
-        // Truncation can give the most negative decimals one digit more than their type has. Iceberg Java reads such a
-        // partition, but fails every commit that has to rewrite its manifest.
+        let values = batches.iter().map(|rows| self.storable_values(name, rows)).collect::<Result<_>>()?;
+        Ok((joined(values)?, self.result_type()))
+    }
+
+    /// Truncation can give the most negative decimals one digit more than their type has. Iceberg Java reads such a
+    /// partition, but fails every commit that has to rewrite its manifest.
+    fn storable_values(&self, name: &str, rows: &RecordBatch) -> Result<ArrayRef> {
+        let (values, ty) = (self.values(rows)?, self.result_type());
         if let (Some(decimals), Type::Decimal { precision, .. }) = (values.as_primitive_opt::<Decimal128Type>(), &ty) {
             let overflows = |value| !Decimal128Type::is_valid_decimal_precision(value, *precision);
             if let Some(row) = decimals.iter().position(|value| value.is_some_and(overflows)) {
-                let (transform, value) =
-                    (&self.transform, column.as_primitive::<Decimal128Type>().value_as_string(row));
-                let error = Error::invalid(format_args!("{transform} of {value} does not fit {ty}"));
+                let value = self.source(rows)?.as_primitive::<Decimal128Type>().value_as_string(row);
+                let error = Error::invalid(format_args!("{} of {value} does not fit {ty}", self.transform));
                 return Err(error.context(format_args!("partition field {name}")));
             }
         }
-        Ok((values, ty))
+        Ok(values)
     }
+}
+
+/// A batch for each list of rows. It goes a column at a time, so that the random reads stay in the cache and each
+/// source is freed early.
+fn gather(batches: Vec<RecordBatch>, lists: &[&UInt32Array]) -> Result<Vec<RecordBatch>> {
+    let Some(schema) = batches.first().map(RecordBatch::schema) else { return Ok(Vec::new()) };
+    let mut columns = vec![Vec::new(); schema.fields().len()];
+    for batch in batches {
+        columns.iter_mut().zip(batch.into_parts().1).for_each(|(column, part)| column.push(part));
+    }
+    let mut gathered: Vec<_> = lists.iter().map(|_| Vec::with_capacity(columns.len())).collect();
+    for column in columns {
+        let column = joined(column)?;
+        for (arrays, rows) in gathered.iter_mut().zip(lists) {
+            arrays.push(arrow_select::take::take(&column, rows, None).map_err(Error::invalid)?);
+        }
+    }
+    gathered.into_iter().map(|columns| RecordBatch::try_new(schema.clone(), columns).map_err(Error::invalid)).collect()
 }
 
 fn joined(parts: Vec<ArrayRef>) -> Result<ArrayRef> {
@@ -186,7 +219,9 @@ impl Groups {
 
     /// The rows of each group, ascending.
     fn members(self) -> Vec<UInt32Array> {
-        let mut members = vec![Vec::new(); self.count];
+        let mut sizes = vec![0; self.count];
+        self.of_row.iter().for_each(|group| sizes[*group as usize] += 1);
+        let mut members: Vec<_> = sizes.into_iter().map(Vec::with_capacity).collect();
         for (row, group) in (0_u32..).zip(self.of_row) {
             members[group as usize].push(row);
         }

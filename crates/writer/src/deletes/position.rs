@@ -19,7 +19,7 @@ use crate::uncommitted::Uncommitted;
 
 const READS_IN_FLIGHT: usize = 16;
 /// Files are small and mostly wait for storage, so this many are written beyond one for each core.
-const WAITING_WRITES: usize = 8;
+const WAITING_WRITES: usize = 32;
 
 /// Writes position delete files for a table of format version 2, and deletion vectors for one of version 3, without
 /// committing them.

@@ -18,6 +18,7 @@ use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use sastrugi_spec::{Error, Result, Schema};
+use sastrugi_storage::internal::Workers;
 
 use self::flat::{Codec, FlatColumn};
 pub(crate) use self::foreign::{Footer, MetricsModes};
@@ -39,6 +40,8 @@ pub(crate) struct ParquetFormat {
     flat: Vec<Option<Arc<FlatColumn>>>,
     encoders: ArrowRowGroupWriterFactory,
     pub(crate) sizes: Sizes,
+    /// The threads that encode.
+    pub(crate) workers: Workers,
 }
 
 impl ParquetFormat {
@@ -58,6 +61,7 @@ impl ParquetFormat {
             encoders: ArrowRowGroupWriterFactory::new(&template, leaves),
             flat,
             sizes: Sizes::new(table)?,
+            workers: Workers::default(),
             layout,
             properties,
         })

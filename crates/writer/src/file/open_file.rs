@@ -9,7 +9,7 @@ use parquet::file::writer::SerializedFileWriter;
 use sastrugi_spec::manifest::{DataFile, DataFileBuilder};
 use sastrugi_spec::{FileFormat, Result};
 use sastrugi_storage::Upload;
-use sastrugi_storage::internal::{compute, is_local};
+use sastrugi_storage::internal::is_local;
 
 use super::bounds::shortened_for_footer;
 use super::metrics::{self, LeafMetrics};
@@ -75,7 +75,8 @@ impl OpenFile {
 
     /// Adds a closed row group.
     pub(crate) async fn append(mut self: Box<Self>, row_group: RowGroup) -> Result<Box<Self>> {
-        let mut file = compute(move || self.splice(row_group).map(|()| self).map_err(encoding_failed)).await?;
+        let workers = self.format.workers.clone();
+        let mut file = workers.run(move || self.splice(row_group).map(|()| self).map_err(encoding_failed)).await?;
         if file.size() >= UPLOAD_FROM_BYTES {
             let upload = file.send().await?;
             file.upload = Some(upload);
@@ -85,7 +86,8 @@ impl OpenFile {
 
     /// Completes the file, and describes as much of it as its contents tell.
     pub(crate) async fn finish(mut self: Box<Self>) -> Result<DataFileBuilder> {
-        let mut file = compute(move || self.writer.finish().map(|_| self).map_err(encoding_failed)).await?;
+        let workers = self.format.workers.clone();
+        let mut file = workers.run(move || self.writer.finish().map(|_| self).map_err(encoding_failed)).await?;
         let upload = file.send().await?;
         file.files.track([file.location.clone()]);
         let size = upload.finish().await?;
@@ -99,9 +101,12 @@ impl OpenFile {
     fn splice(&mut self, row_group: RowGroup) -> Result<(), ParquetError> {
         self.rows += row_group.rows() as u64;
         self.split_offsets.push(self.size() as i64);
+        let mut chunks: Vec<_> = row_group.into_chunks().collect();
+        let sizes = chunks.iter_mut().map(|chunk| chunk.pages.metadata().compressed_size() as usize);
+        self.writer.inner_mut().expected = sizes.sum::<usize>() + if self.row_groups() == 1 { "PAR1".len() } else { 0 };
         let mut target = self.writer.next_row_group()?;
         let leaves = self.format.layout.leaves.iter().zip(&self.format.modes).zip(&mut self.metrics);
-        for (Chunk { mut pages, nans }, ((leaf, mode), metrics)) in row_group.into_chunks().zip(leaves) {
+        for (Chunk { mut pages, nans }, ((leaf, mode), metrics)) in chunks.into_iter().zip(leaves) {
             let chunk = pages.metadata();
             metrics.add(chunk, nans, leaf, *mode);
             if let Some(short) = chunk.statistics().and_then(|statistics| shortened_for_footer(statistics, &leaf.ty)) {
@@ -133,12 +138,14 @@ impl OpenFile {
 struct Blocks {
     sealed: Vec<Bytes>,
     current: Vec<u8>,
+    /// How many bytes are known to come. An allocator keeps the spare room of a block even when asked to shrink it.
+    expected: usize,
 }
 
 impl Blocks {
     fn seal(&mut self) {
         if !self.current.is_empty() {
-            self.sealed.push(std::mem::take(&mut self.current).into_boxed_slice().into());
+            self.sealed.push(std::mem::take(&mut self.current).into());
         }
     }
 
@@ -150,11 +157,14 @@ impl Blocks {
 
 impl Write for Blocks {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.current.extend_from_slice(bytes);
-        if self.current.len() >= BLOCK_BYTES {
+        if self.current.len() == self.current.capacity() {
             self.seal();
+            self.current.reserve_exact(self.expected.max(bytes.len()).min(BLOCK_BYTES));
         }
-        Ok(bytes.len())
+        let length = bytes.len().min(self.current.capacity() - self.current.len());
+        self.current.extend_from_slice(&bytes[..length]);
+        self.expected = self.expected.saturating_sub(length);
+        Ok(length)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

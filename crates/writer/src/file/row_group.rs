@@ -15,7 +15,6 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::SerializedRowGroupWriter;
 use sastrugi_arrow::nested_column;
 use sastrugi_spec::{Error, Result};
-use sastrugi_storage::internal::compute;
 
 use super::flat::FlatEncoder;
 use super::layout::Leaf;
@@ -123,8 +122,13 @@ impl RowGroup {
         let rows = self.rows + batches.iter().map(RecordBatch::num_rows).sum::<usize>();
         let bytes = batches.iter().map(value_bytes).sum::<usize>() + self.encoded_bytes();
         if self.columns.is_empty() {
-            let format = format.clone();
-            self.columns = compute(move || ColumnEncoder::for_each_column(&format)).await?;
+            self.columns = match format.context_bytes() {
+                0 => ColumnEncoder::for_each_column(format)?,
+                _ => {
+                    let shared = format.clone();
+                    format.workers.run(move || ColumnEncoder::for_each_column(&shared)).await?
+                }
+            };
         }
         let threads = (bytes / BYTES_PER_THREAD).min(*CORES).min(self.columns.len()).max(1);
         if threads > 1 {
@@ -133,7 +137,7 @@ impl RowGroup {
             self.columns.sort_by_cached_key(|column| Reverse(size(column.position)));
         }
         let work = Arc::new(Work::new(format, batches, self.columns));
-        let workers = (0..threads).map(|_| work.clone()).map(|work| compute(move || work.run(afterwards)));
+        let workers = (0..threads).map(|_| work.clone()).map(|work| format.workers.run(move || work.run(afterwards)));
         let columns = futures::future::try_join_all(workers).await?.into_iter().flatten().collect();
         Ok(Self { columns, rows })
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
+use arrow_buffer::BooleanBuffer;
 use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_reader::internal::{deleted_positions, plan_with_all_deletes, read_numbered};
 use sastrugi_reader::{Scan, TaskReader};
@@ -12,7 +13,7 @@ use sastrugi_spec::internal::TaskColumns;
 use sastrugi_spec::manifest::FileContent;
 use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_spec::{DeleteFile, FieldId, Result, ScanTask, Schema};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::Workers;
 
 use super::edit::{Edit, Fate};
 use crate::lineage::with_metadata_column;
@@ -107,20 +108,22 @@ async fn mark_rows(files: &mut [Touched], schema: &Schema, edit: &Arc<dyn Edit>,
             (reshaped(&file.task, &projection, residual), None)
         })
         .collect();
-    let edit = edit.clone();
+    let (edit, workers) = (edit.clone(), Workers::default());
     let deciding = read_numbered(reader, tasks.into_iter(), *CORES).map_ok(move |(number, mut rows)| {
-        let (edit, deciding) = (edit.clone(), deciding.clone());
-        compute(move || {
+        let (edit, deciding, workers) = (edit.clone(), deciding.clone(), workers.clone());
+        let decide = move || {
             let positions = rows.remove_column(deciding.fields().len());
             let fates = edit.fates(&deciding, &rows)?;
             let with = |wanted: Fate| -> DeletionVector {
-                let pairs = positions.as_primitive::<Int64Type>().values().iter().zip(&fates);
-                pairs.filter(|(_, fate)| **fate == wanted).map(|(position, _)| position.cast_unsigned()).collect()
+                let positions = positions.as_primitive::<Int64Type>().values();
+                let chosen = BooleanBuffer::collect_bool(fates.len(), |row| fates[row] == wanted);
+                chosen.set_indices().map(|row| positions[row].cast_unsigned()).collect()
             };
             Ok((number, with(Fate::Delete), with(Fate::Replace)))
-        })
+        };
+        async move { workers.run(decide).await }
     });
-    let mut decided = deciding.try_buffer_unordered(*CORES).boxed();
+    let mut decided = deciding.try_buffer_unordered(4 * *CORES).boxed();
     while let Some((number, deleted, replaced)) = decided.try_next().await? {
         files[number].deleted.union_with(&deleted);
         files[number].replaced.union_with(&replaced);

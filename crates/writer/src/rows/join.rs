@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use arrow_array::{Array, BooleanArray, RecordBatch};
+use arrow_array::{Array, BooleanArray, RecordBatch, UInt64Array};
+use arrow_row::Row;
 use arrow_schema::SchemaRef;
 use arrow_select::filter::filter_record_batch;
 use arrow_select::interleave::{interleave, interleave_record_batch};
+use arrow_select::take::{take_arrays, take_record_batch};
 use sastrugi_arrow::evaluate_filter;
+use sastrugi_arrow::internal::key_hashes;
 use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::{Error, Field, FieldId, Result, ScanTask, Schema};
 
@@ -41,15 +44,20 @@ impl Join {
         filter_record_batch(&batch.rows, &wanted.into()).map_err(Error::invalid)
     }
 
-    fn matches(&self, schema: &Schema, rows: &RecordBatch) -> Result<Vec<Option<SourceRow>>> {
-        let keys = self.keys.encode(&self.keys.columns(schema, rows)?)?;
-        Ok(keys.iter().map(|key| self.source.by_key.get(key.data()).copied()).collect())
+    /// The rows that have a match, ascending, each with it.
+    fn matches(&self, schema: &Schema, rows: &RecordBatch) -> Result<Vec<(usize, SourceRow)>> {
+        let columns = self.keys.columns(schema, rows)?;
+        let suspects = self.source.sieve.suspects(&key_hashes(&columns, rows.num_rows()));
+        let suspects = UInt64Array::from(suspects.set_indices().map(|row| row as u64).collect::<Vec<_>>());
+        let keys = self.keys.encode(&take_arrays(&columns, &suspects, None).map_err(Error::invalid)?)?;
+        let found = |(key, row): (Row<'_>, &u64)| Some((*row as usize, *self.source.by_key.get(key.data())?));
+        Ok(keys.iter().zip(suspects.values()).filter_map(found).collect())
     }
 
     /// The batches that hold these rows, and each row's place among them. A source may have very many batches.
-    fn gather(&self, rows: impl Iterator<Item = SourceRow>) -> (Vec<&RecordBatch>, Vec<SourceRow>) {
+    fn gather(&self, matches: &[(usize, SourceRow)]) -> (Vec<&RecordBatch>, Vec<SourceRow>) {
         let (mut batches, mut numbers) = (Vec::new(), ahash::AHashMap::new());
-        let places = rows.map(|(batch, row)| {
+        let places = matches.iter().map(|&(_, (batch, row))| {
             let number = numbers.entry(batch).or_insert_with(|| {
                 batches.push(&self.source.batches[batch].rows);
                 batches.len() - 1
@@ -61,14 +69,19 @@ impl Join {
     }
 
     /// For each row that has a match, whether it is to be acted on.
-    fn test(&self, schema: &Schema, rows: &RecordBatch, matches: &[Option<SourceRow>]) -> Result<Option<BooleanArray>> {
-        let (batches, places) = self.gather(matches.iter().flatten().copied());
+    fn test(
+        &self,
+        schema: &Schema,
+        rows: &RecordBatch,
+        matches: &[(usize, SourceRow)],
+    ) -> Result<Option<BooleanArray>> {
+        let (batches, places) = self.gather(matches);
         let Some((shown, test)) = self.match_test.as_ref().filter(|_| !places.is_empty()) else { return Ok(None) };
         let columns: Vec<_> = shown.iter().filter_map(|id| position(schema, *id)).collect();
-        let has_match: Vec<_> = matches.iter().map(Option::is_some).collect();
-        let sides = rows.project(&columns).and_then(|rows| {
-            Ok((filter_record_batch(&rows, &has_match.into())?, interleave_record_batch(&batches, &places)?))
-        });
+        let matched = UInt64Array::from_iter_values(matches.iter().map(|(row, _)| *row as u64));
+        let sides = rows
+            .project(&columns)
+            .and_then(|rows| Ok((take_record_batch(&rows, &matched)?, interleave_record_batch(&batches, &places)?)));
         let (target, source) = sides.map_err(Error::invalid)?;
         let passed = test(&target, &source).map_err(|error| failure_of("testing the matched rows", error))?;
         match (passed.len(), places.len()) {
@@ -97,17 +110,18 @@ impl Edit for Join {
         let passed = self.test(schema, rows, &matches)?;
         let mut passed = passed.iter().flatten().map(|answer| answer == Some(true));
         let deleted_if_unmatched = evaluate_filter(&self.delete_unmatched, schema, rows)?;
-        let fates = matches.into_iter().zip(deleted_if_unmatched.values()).map(|(found, deleted_if_unmatched)| {
-            let Some((batch, row)) = found else { return if deleted_if_unmatched { Fate::Delete } else { Fate::Keep } };
+        let mut fates = vec![Fate::Keep; rows.num_rows()];
+        deleted_if_unmatched.values().set_indices().for_each(|row| fates[row] = Fate::Delete);
+        for (target, (batch, row)) in matches {
             let batch = &self.source.batches[batch];
             batch.matched[row].store(true, Ordering::Relaxed);
-            match passed.next() {
+            fates[target] = match passed.next() {
                 Some(false) => Fate::Keep,
                 _ if batch.deletes.value(row) => Fate::Delete,
                 _ => self.when_matched,
-            }
-        });
-        Ok(fates.collect())
+            };
+        }
+        Ok(fates)
     }
 
     fn replacing_fields(&self, table: &Schema) -> Vec<FieldId> {
@@ -116,7 +130,7 @@ impl Edit for Join {
     }
 
     fn replace(&self, schema: &Schema, rows: &RecordBatch) -> Result<RecordBatch> {
-        let (batches, places) = self.gather(self.matches(schema, rows)?.into_iter().flatten());
+        let (batches, places) = self.gather(&self.matches(schema, rows)?);
         let columns = self.table.fields().iter().map(|column| {
             let from_source =
                 position(&self.source.columns, column.id()).filter(|_| self.updated.contains(&column.id()));

@@ -1,16 +1,15 @@
 //! The source rows of a merge, held in memory and indexed by key.
 
-use std::collections::HashSet;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch};
 use arrow_schema::Schema as ArrowSchema;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use sastrugi_arrow::internal::fold_columns;
+use sastrugi_arrow::internal::{Sieve, fold_columns, key_hashes};
 use sastrugi_arrow::{ConformByName, evaluate_filter, from_arrow_schema, value_at};
 use sastrugi_spec::expr::{BoundExpr, Expr, Filter, col};
 use sastrugi_spec::{Error, Field, FieldId, Result, Schema, Value};
@@ -31,7 +30,7 @@ struct SourceShape {
     columns: Schema,
     required: Vec<usize>,
     /// The names of the table's other columns.
-    absent: HashSet<String>,
+    absent: AHashSet<String>,
     /// Those columns, followed by the source's own that tell which rows delete.
     with_markers: Schema,
     conform: ConformByName,
@@ -107,6 +106,8 @@ pub(super) struct Source {
     pub(super) batches: Vec<SourceBatch>,
     /// A row with a null key matches nothing, and is not in here.
     pub(super) by_key: AHashMap<Box<[u8]>, SourceRow>,
+    /// Spares most of the table's rows the encoding and the look-up.
+    pub(super) sieve: Sieve,
     /// A filter that every row of the table with one of these keys passes.
     pub(super) key_filter: Expr,
 }
@@ -133,8 +134,10 @@ impl Source {
     fn index(columns: Schema, batches: Vec<SourceBatch>, keys: &Keys) -> Result<Self> {
         let mut by_key = AHashMap::with_capacity(batches.iter().map(|batch| batch.rows.num_rows()).sum());
         let mut spreads: Vec<_> = keys.ids().iter().map(|_| Spread::default()).collect();
+        let mut hashes = Vec::new();
         for (number, batch) in batches.iter().enumerate() {
             let values = keys.columns(&columns, &batch.rows)?;
+            hashes.extend(key_hashes(&values, batch.rows.num_rows()));
             for (row, key) in keys.encode(&values)?.iter().enumerate() {
                 if values.iter().any(|column| column.is_null(row)) {
                     continue;
@@ -150,7 +153,7 @@ impl Source {
             }
         }
         let filters = keys.ids().iter().zip(spreads).map(|(id, spread)| spread.filter(keys.schema(), *id));
-        Ok(Self { key_filter: Expr::all(filters), columns, batches, by_key })
+        Ok(Self { key_filter: Expr::all(filters), sieve: Sieve::new(&hashes), columns, batches, by_key })
     }
 }
 
@@ -171,7 +174,7 @@ fn repeated(keys: &Keys, values: &[Value], batches: &[SourceBatch], rows: [Sourc
 #[derive(Default)]
 struct Spread {
     /// Stops growing one past the limit.
-    listed: HashSet<Value>,
+    listed: AHashSet<Value>,
     range: Option<(Value, Value)>,
 }
 

@@ -104,6 +104,15 @@ async fn unsorted_input_beyond_the_budget_still_makes_one_file_for_each_partitio
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn short_partitions_beyond_the_budget_wait_packed_and_make_one_row_group_each() {
+    let table = NewTable::of_ids().partitioned("id").create().await;
+    let batches = (0..150).map(|_| ids((0..4000).map(|row| row % 1000)));
+    let files = write_with(DataWriter::new(&table).memory_budget(4 << 20), batches).await;
+    assert_eq!(files.len(), 1000);
+    assert!(files.iter().all(|file| (file.record_count(), file.split_offsets().len()) == (600, 1)));
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn ten_thousand_unsorted_partitions_make_a_file_each_and_not_one_for_each_batch() {
     let table = NewTable::of_ids().partitioned("id").create().await;
     let files = write(&table, (0..8).map(|_| ids(0..10_000))).await;

@@ -1,4 +1,4 @@
-//! A quick test that passes every deleted key, and few of the others.
+//! A quick test that passes every key of a set, and few of the others.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
@@ -9,14 +9,15 @@ use arrow_schema::DataType;
 const BITS_PER_KEY: usize = 32;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// One bit for each hash of a deleted key.
-#[derive(Default)]
-pub(super) struct Sieve {
+/// One bit for the hash of each key in the set.
+#[derive(Debug, Default)]
+pub struct Sieve {
     words: Vec<u64>,
 }
 
 impl Sieve {
-    pub(super) fn new(hashes: &[u64]) -> Self {
+    /// The sieve for keys that have these [`key_hashes`].
+    pub fn new(hashes: &[u64]) -> Self {
         let mut sieve = Self { words: vec![0; (hashes.len() * BITS_PER_KEY / 64).next_power_of_two()] };
         for hash in hashes {
             let bit = sieve.bit_of(*hash);
@@ -25,15 +26,16 @@ impl Sieve {
         sieve
     }
 
-    /// The rows whose key may have been deleted.
-    pub(super) fn suspects(&self, hashes: &[u64]) -> BooleanBuffer {
+    /// The rows whose key may be in the set.
+    pub fn suspects(&self, hashes: &[u64]) -> BooleanBuffer {
         BooleanBuffer::collect_bool(hashes.len(), |row| {
             let bit = self.bit_of(hashes[row]);
             self.words.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1)
         })
     }
 
-    pub(super) fn memory_size(&self) -> usize {
+    /// In bytes.
+    pub fn memory_size(&self) -> usize {
         self.words.len() * 8
     }
 
@@ -44,7 +46,7 @@ impl Sieve {
 }
 
 /// A hash of each row's key. A column of a type that is not known here has no say, which only costs time.
-pub(super) fn hashes(columns: &[ArrayRef], rows: usize) -> Vec<u64> {
+pub fn key_hashes(columns: &[ArrayRef], rows: usize) -> Vec<u64> {
     let mut hashes = vec![0; rows];
     let hasher = ahash::RandomState::with_seeds(1, 2, 3, 4);
     for column in columns {
@@ -96,12 +98,12 @@ mod tests {
         let ours: [ArrayRef; 2] = [Arc::new(padded), Arc::new(StringArray::from(vec![None, Some("a")]))];
         let theirs: [ArrayRef; 2] =
             [Arc::new(Int64Array::from(vec![Some(1), None])), Arc::new(StringViewArray::from(vec![None, Some("a")]))];
-        assert_eq!(hashes(&ours, 2), hashes(&theirs, 2));
+        assert_eq!(key_hashes(&ours, 2), key_hashes(&theirs, 2));
     }
 
     #[test]
-    fn every_deleted_key_passes_and_under_a_twentieth_of_the_others() {
-        let all = hashes(&[Arc::new(Int64Array::from_iter_values(0..100_000))], 100_000);
+    fn every_key_of_the_set_passes_and_under_a_twentieth_of_the_others() {
+        let all = key_hashes(&[Arc::new(Int64Array::from_iter_values(0..100_000))], 100_000);
         let suspects = Sieve::new(&all.iter().copied().step_by(100).collect::<Vec<_>>()).suspects(&all);
         assert!(suspects.iter().step_by(100).all(|passes| passes));
         assert!(suspects.count_set_bits() < 6000, "{}", suspects.count_set_bits());
