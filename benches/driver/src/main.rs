@@ -99,7 +99,8 @@ async fn main() -> Result<()> {
 async fn timed(work: impl Future<Output = Result<Answer>>) -> Result<()> {
     let (cpu, caller, wall) = (ProcessTime::try_now()?, ThreadTime::try_now()?, Instant::now());
     let Answer { rows, sum, note } = work.await?;
-    let note = if note.is_empty() { format!("{:.0?} on the caller's thread", caller.try_elapsed()?) } else { note };
+    let note =
+        if note.is_empty() { format!("{} ms on the caller's thread", caller.try_elapsed()?.as_millis()) } else { note };
     let (wall, cpu) = (wall.elapsed().as_secs_f64(), cpu.try_elapsed()?.as_secs_f64());
     println!(r#"{{"wall": {wall}, "cpu": {cpu}, "rows": {rows}, "sum": {sum}, "note": {note:?}}}"#);
     // The harness reads this process's peak memory before it lets it end.

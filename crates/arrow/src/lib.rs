@@ -69,5 +69,5 @@ pub mod internal {
     pub use crate::by_name::fold_columns;
     pub use crate::schema::{field_id, to_arrow_type};
     pub use crate::sieve::{Sieve, key_hashes};
-    pub use crate::values::{complete_default, values_to_array};
+    pub use crate::values::{complete_default, scalar_at, values_to_array};
 }

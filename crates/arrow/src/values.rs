@@ -231,7 +231,8 @@ fn all_values(array: &dyn Array, ty: &Type) -> Result<Vec<Option<Value>>> {
     (0..array.len()).map(|row| value_at(array, row, ty)).collect()
 }
 
-fn scalar_at<'a>(array: &'a dyn Array, row: usize, ty: &Type) -> Option<Scalar<'a>> {
+/// The value in a row that is not null, of an array in the Arrow form of the primitive type `ty`.
+pub fn scalar_at<'a>(array: &'a dyn Array, row: usize, ty: &Type) -> Option<Scalar<'a>> {
     fn integer<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &dyn Array, row: usize) -> Option<Scalar<'_>> {
         Some(Scalar::Integer(array.as_primitive_opt::<T>()?.value(row).into()))
     }

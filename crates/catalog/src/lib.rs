@@ -60,6 +60,6 @@ pub use table::Table;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::commit_info::CommitFacts;
-    pub use crate::metadata_file::{metadata_file_version, read_metadata_file};
-    pub use crate::table::{remember_manifests, with_catalog, with_last_commit, with_loaded};
+    pub use crate::metadata_file::{is_metadata_file, metadata_file_version, read_metadata_file};
+    pub use crate::table::{remember_manifests, with_catalog, with_last_commit, with_loaded, without_cache};
 }

@@ -18,6 +18,11 @@ pub(crate) fn stem(name: &str) -> Option<&str> {
     SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix))
 }
 
+/// Whether a location is named as a metadata file is.
+pub fn is_metadata_file(location: &str) -> bool {
+    stem(location).is_some() || file_name(location) == "metadata.json"
+}
+
 /// The number in `v3.metadata.json` or `00003-<uuid>.metadata.json`.
 pub fn metadata_file_version(location: &str) -> Option<u64> {
     let stem = stem(file_name(location))?;

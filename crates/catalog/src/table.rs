@@ -33,6 +33,7 @@ struct Shared {
     cache: Arc<ManifestCache>,
 }
 
+#[derive(Clone)]
 enum Origin {
     Catalog { catalog: Arc<dyn Catalog>, name: TableName },
     Files(OpenTable),
@@ -232,6 +233,11 @@ impl fmt::Debug for Table {
 /// The same version, with [`Table::last_commit`] set.
 pub fn with_last_commit(table: Table, facts: CommitFacts) -> Table {
     Table { last_commit: Some(Arc::new(CommitInfo(facts))), ..table }
+}
+
+/// The same version with an empty cache, so that what is read of it comes from storage.
+pub fn without_cache(table: &Table) -> Table {
+    Table::new(table.shared.origin.clone(), table.loaded.clone())
 }
 
 /// Another version of the same table, sharing its catalog and its cache.

@@ -5,9 +5,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use sastrugi::spec::{Type, Value};
 
+use crate::commands::maintain::{analyze, compact, remove, upgrade, verify};
 use crate::commands::{
-    alter, append, catalogs, count, describe, ls, merge, namespace, plan, refs, rows, scan, snowflake, table, upgrade,
-    view,
+    alter, append, catalogs, changes, count, describe, inspect, log, ls, merge, namespace, plan, refs, rows, scan,
+    snowflake, table, view,
 };
 use crate::target::CatalogArguments;
 
@@ -55,6 +56,8 @@ pub(crate) enum Command {
     Scan(scan::Arguments),
     Count(count::Arguments),
     Plan(plan::Arguments),
+    Changes(changes::Arguments),
+    Inspect(inspect::Arguments),
     Append(append::Arguments),
     Overwrite(rows::Overwrite),
     Replace(append::Replace),
@@ -65,7 +68,15 @@ pub(crate) enum Command {
     Upsert(merge::Upsert),
     AddFiles(rows::AddFiles),
     Alter(alter::Arguments),
-    Upgrade(upgrade::Arguments),
+    Compact(compact::Compact),
+    RewriteManifests(compact::RewriteManifests),
+    RewriteDeletes(compact::RewriteDeletes),
+    Expire(remove::Expire),
+    Clean(remove::Clean),
+    Erase(remove::Erase),
+    Verify(verify::Verify),
+    Analyze(analyze::Analyze),
+    Upgrade(upgrade::Upgrade),
     /// Create, move, list, rename or drop branches
     Branch(refs::Arguments),
     /// Create, move, list, rename or drop tags
@@ -78,6 +89,7 @@ pub(crate) enum Command {
     Rollback(refs::Move),
     Ls(ls::Arguments),
     Describe(describe::Arguments),
+    Log(log::Arguments),
     Table(table::Arguments),
     View(view::Arguments),
     Namespace(namespace::Arguments),
@@ -119,6 +131,16 @@ pub(crate) fn age(text: &str) -> Result<Duration, &'static str> {
     let seconds =
         |(unit, seconds): (&str, u64)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds);
     UNITS.into_iter().find_map(seconds).map(Duration::from_secs).ok_or("write an age such as 30m, 12h or 7d")
+}
+
+/// A number of bytes such as `64MiB`. `MB` and `M` are read as `MiB`, as Spark reads them.
+pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|it| *it == unit.trim().trim_end_matches("ib").trim_end_matches('b'));
+    let bytes = number.parse::<u64>().ok().zip(power).and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+    bytes.filter(|bytes| *bytes > 0).ok_or("write a size such as 500KiB, 128MiB or 2GiB")
 }
 
 /// Milliseconds since the epoch, from an ISO timestamp, an age, or `now`.

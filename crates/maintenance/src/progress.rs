@@ -50,8 +50,16 @@ impl Progress {
         *self.state() = State { step, done: 0, total: total as u64 };
     }
 
+    pub(crate) fn expect(&self, total: usize) {
+        self.state().total = total as u64;
+    }
+
     pub(crate) fn advance(&self) {
-        self.state().done += 1;
+        self.advance_by(1);
+    }
+
+    pub(crate) fn advance_by(&self, parts: usize) {
+        self.state().done += parts as u64;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

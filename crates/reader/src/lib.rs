@@ -22,13 +22,18 @@
 //! # Ok(()) }
 //! ```
 //!
+//! [`Changes`] reads what commits did to the rows, and [`Inspect`] reads a table's metadata as rows.
+//!
 //! # Features
 //!
 //! Parquet is always read. `avro` and `orc` add data and delete files of those formats.
 
 #[cfg(feature = "avro")]
 mod avro;
+mod changes;
 mod deletes;
+mod entries;
+mod inspect;
 mod metrics;
 #[cfg(feature = "orc")]
 mod orc;
@@ -39,16 +44,25 @@ mod plan;
 mod read;
 mod rewriting;
 mod scan;
+mod stored_rows;
+mod table_ext;
 
+pub use changes::{ChangeEvent, ChangeStream, Changes};
+pub use inspect::{Inspect, MetadataTable};
 pub use metrics::ScanMetrics;
 pub use pipeline::BatchStream;
 pub use plan::TaskStream;
 pub use read::TaskReader;
-pub use scan::{Scan, TableScanExt};
+pub use scan::Scan;
+pub use table_ext::TableScanExt;
 
 /// What Sastrugi's crates share with each other. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::entries::{decode_manifests, distinct_manifests, live_entries, manifest_lists};
+    pub use crate::inspect::partitions::{FileTotals, PartitionTotals, UnifiedPartition, totals as partition_totals};
+    pub use crate::inspect::{Layout, Row, int, long};
     pub use crate::parquet::thrift::without_foreign_fields;
     pub use crate::rewriting::{TaskRows, deleted_positions, plan_with_all_deletes, read_numbered};
+    pub use crate::stored_rows::{StoredRows, position_delete_columns};
 }

@@ -269,21 +269,3 @@ impl Scan {
         tracing::info_span!("scan", table = %self.table)
     }
 }
-
-/// Adds [`scan`](Self::scan) to [`Table`].
-pub trait TableScanExt: sealed::Sealed {
-    /// The same as [`Scan::new`].
-    fn scan(&self) -> Scan;
-}
-
-impl TableScanExt for Table {
-    fn scan(&self) -> Scan {
-        Scan::new(self)
-    }
-}
-
-mod sealed {
-    pub trait Sealed {}
-
-    impl Sealed for sastrugi_catalog::Table {}
-}

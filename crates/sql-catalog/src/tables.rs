@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sastrugi_catalog::internal::{metadata_file_version, read_metadata_file};
 use sastrugi_catalog::{CommitRequest, CreateTableRequest, LoadedTable, RegisterRequest, TableName};
+use sastrugi_spec::internal::check_against_expiry;
 use sastrugi_spec::table::{MetadataLogEntry, TableMetadata, properties};
 use sastrugi_spec::update::TableRequirement;
 use sastrugi_spec::{Error, ErrorKind, Result};
@@ -140,6 +141,9 @@ impl Warehouse {
 fn prepare(base: Option<Version>, request: &CommitRequest) -> Result<Change> {
     let current = base.as_ref().map(|base| &*base.metadata);
     request.requirements().iter().try_for_each(|requirement| requirement.check(current))?;
+    if let Some((prepared_on, current)) = request.base().zip(current) {
+        check_against_expiry(request.updates(), prepared_on.metadata(), current)?;
+    }
     current.map(TableMetadata::ensure_not_encrypted).transpose()?;
     let (metadata, number) = match &base {
         Some(unchanged) if request.updates().is_empty() => {

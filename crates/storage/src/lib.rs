@@ -38,6 +38,7 @@ mod routes;
 mod signing;
 mod staged_file;
 mod storage;
+mod sweep;
 mod upload;
 mod vending;
 mod workers;
@@ -55,5 +56,6 @@ pub mod internal {
     pub use crate::blocking::{compute, contain_panic};
     pub use crate::location::{absolute, identity, join, local_path};
     pub use crate::storage::{durability, is_local};
+    pub use crate::sweep::{Found, delete_under, list_everything, remove_empty_folders};
     pub use crate::workers::{CORES, Workers};
 }

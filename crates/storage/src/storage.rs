@@ -1,6 +1,7 @@
 //! The handle through which every file is read and written.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -209,6 +210,10 @@ impl Storage {
         self
     }
 
+    pub(crate) fn local_path(&self, location: &str) -> Option<PathBuf> {
+        if let Ok(Target::Local(path)) = self.routes.resolve(location) { Some(path) } else { None }
+    }
+
     fn object(&self, location: &str) -> Result<Object> {
         self.routes.object(self.routes.resolve(location)?)
     }
@@ -220,7 +225,7 @@ async fn at<T>(location: &str, operation: impl Future<Output = Result<T>>) -> Re
 
 /// Whether `location` is read straight from a local disk, where requests are cheap and prefetching gains nothing.
 pub fn is_local(storage: &Storage, location: &str) -> bool {
-    matches!(storage.routes.resolve(location), Ok(Target::Local(_)))
+    storage.local_path(location).is_some()
 }
 
 /// When the storage counts a local write as done.

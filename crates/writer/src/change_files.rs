@@ -237,6 +237,12 @@ impl ChangeFiles {
     }
 }
 
+/// Also writes the live entries of these manifests again, sorted by partition. Any that has left the table is ignored.
+pub fn regrouping(mut change: ChangeFiles, manifests: HashSet<String>) -> ChangeFiles {
+    change.changes.regrouped = manifests;
+    change
+}
+
 impl IntoFuture for ChangeFiles {
     type Output = Result<Table>;
     type IntoFuture = BoxFuture<'static, Result<Table>>;

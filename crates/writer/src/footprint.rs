@@ -12,7 +12,7 @@ const ARRAY_OVERHEAD: usize = 320;
 /// The bytes of a batch's values in plain layouts.
 ///
 /// Arrow's own figure counts whole buffers, however little of them a slice or a view refers to.
-pub(crate) fn value_bytes(batch: &RecordBatch) -> usize {
+pub fn value_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| array_bytes(column)).fold(0, usize::saturating_add)
 }
 

@@ -129,9 +129,18 @@ pub use transaction::Transaction;
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::change_files::regrouping;
+    pub use crate::commit::commit_metadata;
+    pub use crate::data::{DEFAULT_MEMORY_BUDGET, Sorter, presorted};
     pub use crate::deletes::set_vector;
     pub use crate::evolve::check_new_table;
     pub use crate::evolve::names::with_table_names;
+    pub use crate::file::write_metadata_rows;
+    pub use crate::footprint::value_bytes;
+    pub use crate::lineage::schema_with_lineage;
+    pub use crate::locations::data_folder;
+    pub use crate::properties::Properties;
     pub use crate::rows::replanning;
+    pub use crate::snapshot::REGROUPED_BYTES;
     pub use crate::transaction::is_staged;
 }

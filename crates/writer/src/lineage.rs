@@ -4,7 +4,7 @@ use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Field, FieldId, FormatVersion, Result, Schema, Type};
 
 /// The current schema, followed by `_row_id` and `_last_updated_sequence_number` if the table tracks them.
-pub(crate) fn schema_with_lineage(metadata: &TableMetadata) -> Result<Schema> {
+pub fn schema_with_lineage(metadata: &TableMetadata) -> Result<Schema> {
     let schema = metadata.current_schema();
     if metadata.format_version() < FormatVersion::V3 {
         return Ok(schema.clone());

@@ -35,11 +35,7 @@ struct Layout {
 impl Locations {
     pub(crate) fn for_data(metadata: &TableMetadata) -> Result<Self> {
         let properties = Properties::of(metadata);
-        let hashed = properties.flag("write.object-storage.enabled")?.unwrap_or(false);
-        let folder = (properties.text("write.data.path"))
-            .or_else(|| properties.text("write.object-storage.path").filter(|_| hashed))
-            .or_else(|| properties.text("write.folder-storage.path"));
-        let mut locations = Self::new(resolve_folder(metadata.location(), folder.unwrap_or("data")));
+        let (hashed, mut locations) = (is_hashed(properties)?, Self::new(data_folder(metadata)?));
         if hashed {
             let table = metadata.location().trim_end_matches('/');
             let is_own =
@@ -95,6 +91,20 @@ impl Locations {
     fn next(&self) -> u64 {
         self.count.fetch_add(1, Ordering::Relaxed)
     }
+}
+
+/// The folder for new data and delete files.
+pub fn data_folder(metadata: &TableMetadata) -> Result<String> {
+    let properties = Properties::of(metadata);
+    let hashed = is_hashed(properties)?;
+    let folder = (properties.text("write.data.path"))
+        .or_else(|| properties.text("write.object-storage.path").filter(|_| hashed))
+        .or_else(|| properties.text("write.folder-storage.path"));
+    Ok(resolve_folder(metadata.location(), folder.unwrap_or("data")))
+}
+
+fn is_hashed(properties: Properties<'_>) -> Result<bool> {
+    Ok(properties.flag("write.object-storage.enabled")?.unwrap_or(false))
 }
 
 fn push_escaped(location: &mut String, text: &str) {

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, HumanCount};
 use sastrugi::catalog::Table;
+use sastrugi::maintenance::{Advice, Health};
 use sastrugi::spec::table::RefKind;
 use sastrugi::spec::{Schema, Type, Value};
 
@@ -13,7 +14,7 @@ use crate::output::{Align, Destination, Grid};
 use crate::target::{CatalogArguments, TableArguments};
 use crate::terminal::{counted, escape};
 
-/// Show a table's columns, partitioning, current snapshot and properties
+/// Show a table's columns, partitioning, current snapshot, properties and health
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = "\
@@ -34,7 +35,12 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
     if arguments.json {
         out.write_json_line(&serde_json::to_string(table.metadata()).map_err(io::Error::from)?)?;
     } else {
-        facts(&table).iter().try_for_each(|(label, text)| writeln!(out, "{label:<16}{}", escape(text)))?;
+        let health =
+            Health::of(&table).await.map_or_else(|error| vec![("Health", error.to_string())], |it| health(&table, &it));
+        facts(&table)
+            .iter()
+            .chain(&health)
+            .try_for_each(|(label, text)| writeln!(out, "{label:<16}{}", escape(text)))?;
         writeln!(out)?;
         columns(table.metadata().current_schema(), &mut out)?;
     }
@@ -71,6 +77,34 @@ fn facts(table: &Table) -> Vec<(&'static str, String)> {
         facts.push((label, format!("{name} = {}", reference.snapshot_id())));
     }
     facts.extend(metadata.properties().iter().map(|(key, value)| ("Property", format!("{key} = {value}"))));
+    facts
+}
+
+fn health(table: &Table, health: &Health) -> Vec<(&'static str, String)> {
+    const BAR: u64 = 30;
+    let Some(most) = health.file_sizes().iter().map(|(_, files)| *files).max().filter(|most| *most > 0) else {
+        return Vec::new();
+    };
+    let mut facts = Vec::new();
+    for (sizes, files) in health.file_sizes() {
+        let range = if sizes.end == u64::MAX { "larger".to_owned() } else { format!("under {} MiB", sizes.end >> 20) };
+        let bar = "█".repeat((files * BAR).div_ceil(most) as usize);
+        let line = format!("{range:<14}{:>9} {bar}", HumanCount(*files).to_string());
+        facts.push((if facts.is_empty() { "File sizes" } else { "" }, line.trim_end().to_owned()));
+    }
+    let about = if health.has_equality_deletes() { "about " } else { "" };
+    facts.push(("Deleted rows", format!("{about}{:.1}% of those stored", 100.0 * health.deleted_fraction())));
+    facts.push(("Manifests", health.manifests().to_string()));
+    let advice = health.advice().iter().filter_map(|advice| {
+        let command = match advice {
+            Advice::Compact(_) => "compact",
+            Advice::RewriteManifests(_) => "rewrite-manifests",
+            Advice::Expire(_) => "expire",
+            _ => return None,
+        };
+        Some(("Worth running", format!("sastrugi {command} {table} ({advice})")))
+    });
+    facts.extend(advice.chain(health.advice().is_empty().then(|| ("Worth running", "nothing".to_owned()))));
     facts
 }
 

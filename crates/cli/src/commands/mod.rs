@@ -3,9 +3,13 @@
 pub(crate) mod alter;
 pub(crate) mod append;
 pub(crate) mod catalogs;
+pub(crate) mod changes;
 pub(crate) mod count;
 pub(crate) mod describe;
+pub(crate) mod inspect;
+pub(crate) mod log;
 pub(crate) mod ls;
+pub(crate) mod maintain;
 pub(crate) mod merge;
 pub(crate) mod namespace;
 pub(crate) mod plan;
@@ -15,7 +19,6 @@ pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod snowflake;
 pub(crate) mod table;
-pub(crate) mod upgrade;
 pub(crate) mod view;
 
 use sastrugi::spec::table::RefKind;
@@ -41,7 +44,18 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Upsert(arguments) => arguments.run(&catalog).await,
         Command::AddFiles(arguments) => arguments.run(&catalog).await,
         Command::Alter(arguments) => alter::run(arguments, &catalog).await,
-        Command::Upgrade(arguments) => upgrade::run(arguments, &catalog).await,
+        Command::Compact(arguments) => arguments.run(&catalog).await,
+        Command::RewriteManifests(arguments) => arguments.run(&catalog).await,
+        Command::RewriteDeletes(arguments) => arguments.run(&catalog).await,
+        Command::Expire(arguments) => arguments.run(&catalog).await,
+        Command::Clean(arguments) => arguments.run(&catalog).await,
+        Command::Erase(arguments) => arguments.run(&catalog).await,
+        Command::Verify(arguments) => arguments.run(&catalog).await,
+        Command::Analyze(arguments) => arguments.run(&catalog).await,
+        Command::Upgrade(arguments) => arguments.run(&catalog).await,
+        Command::Changes(arguments) => changes::run(arguments, &catalog).await,
+        Command::Inspect(arguments) => inspect::run(arguments, &catalog).await,
+        Command::Log(arguments) => log::run(arguments, &catalog).await,
         Command::Branch(arguments) => refs::run(RefKind::Branch, arguments, &catalog).await,
         Command::Tag(arguments) => refs::run(RefKind::Tag, arguments, &catalog).await,
         Command::FastForward(arguments) => arguments.fast_forward(&catalog).await,

@@ -10,7 +10,6 @@ use sastrugi::spec::SnapshotId;
 
 use crate::arguments::{ColumnList, column_list, time};
 use crate::failure::Outcome;
-use crate::interrupt::Interrupt;
 use crate::output::{Output, OutputArguments};
 use crate::progress::{Progress, Status};
 use crate::target::{CatalogArguments, TableArguments};
@@ -47,15 +46,21 @@ pub(crate) struct RowArguments {
     /// Only rows for which this SQL condition is true
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     filter: Option<String>,
+    #[command(flatten)]
+    version: VersionArguments,
+}
+
+#[derive(Args)]
+pub(super) struct VersionArguments {
     /// Read this snapshot
     #[arg(long, value_name = "ID", group = "version", allow_negative_numbers = true)]
-    snapshot: Option<i64>,
+    pub(super) snapshot: Option<i64>,
     /// Read the table as it was at an ISO timestamp, or an age such as 7d
     #[arg(long, value_name = "TIME", group = "version", value_parser = time)]
-    as_of: Option<i64>,
+    pub(super) as_of: Option<i64>,
     /// Read this branch or tag
     #[arg(long = "ref", value_name = "NAME", group = "version")]
-    reference: Option<String>,
+    pub(super) reference: Option<String>,
 }
 
 impl RowArguments {
@@ -63,26 +68,22 @@ impl RowArguments {
         let table = self.table.load(catalog).await?;
         let mut scan = table.scan();
         scan = self.filter.as_deref().into_iter().fold(scan, Scan::filter);
-        scan = self.snapshot.map(SnapshotId).into_iter().fold(scan, Scan::snapshot);
-        scan = self.as_of.into_iter().fold(scan, Scan::as_of_ms);
-        scan = self.reference.as_deref().into_iter().fold(scan, Scan::reference);
+        scan = self.version.snapshot.map(SnapshotId).into_iter().fold(scan, Scan::snapshot);
+        scan = self.version.as_of.into_iter().fold(scan, Scan::as_of_ms);
+        scan = self.version.reference.as_deref().into_iter().fold(scan, Scan::reference);
         Ok((table, scan))
     }
 }
 
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
-    // Without a file to remove, Ctrl-C is left to end the process, even while it waits on a full pipe.
-    match arguments.output.is_file() {
-        true => Interrupt::watch()?.unless_signalled(scan(arguments, catalog)).await,
-        false => scan(arguments, catalog).await,
-    }
+    arguments.output.unless_interrupted(scan(&arguments, catalog)).await
 }
 
-async fn scan(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
+async fn scan(arguments: &Arguments, catalog: &CatalogArguments) -> Outcome {
     let started = Instant::now();
     let format = arguments.output.format()?;
     let (_, mut scan) = arguments.rows.scan(catalog).await?;
-    scan = arguments.columns.into_iter().fold(scan, |scan, columns| scan.select(columns.0));
+    scan = arguments.columns.iter().fold(scan, |scan, columns| scan.select(&columns.0));
     scan = arguments.limit.into_iter().fold(scan, Scan::limit);
     if format.is_text() {
         scan = scan.in_order();

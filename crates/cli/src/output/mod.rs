@@ -10,17 +10,20 @@ use std::path::PathBuf;
 
 use arrow_ipc::writer::StreamWriter;
 use clap::{Args, ValueEnum};
+use futures::TryStreamExt;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use sastrugi::arrow::array::RecordBatch;
 use sastrugi::arrow::schema::{ArrowError, SchemaRef};
+use sastrugi::reader::BatchStream;
 
 pub(crate) use self::destination::Destination;
 pub(crate) use self::grid::{Align, Grid};
 use self::render::{Column, write_json_object};
 use crate::failure::{Failure, Outcome};
+use crate::interrupt::Interrupt;
 use crate::terminal::escape;
 
 const ROW_GROUP_BYTES: usize = 128 << 20;
@@ -77,6 +80,22 @@ impl OutputArguments {
             return Err(Failure::Usage("this format is binary; pipe it, or name a file with --output".to_owned()));
         }
         Ok(format)
+    }
+
+    /// Ctrl-C removes an unfinished file. Without one it is left to end the process, even while that waits on a pipe.
+    pub(crate) async fn unless_interrupted(&self, work: impl Future<Output = Outcome>) -> Outcome {
+        if self.is_file() { Interrupt::watch()?.unless_signalled(work).await } else { work.await }
+    }
+
+    pub(crate) async fn write_all(&self, mut batches: BatchStream) -> Outcome {
+        self.unless_interrupted(async {
+            let mut output = Output::new(self.format()?, self.destination()?, batches.schema())?;
+            while let Some(batch) = batches.try_next().await? {
+                output.write(&batch)?;
+            }
+            output.finish()
+        })
+        .await
     }
 
     pub(crate) fn destination(&self) -> Outcome<Destination> {

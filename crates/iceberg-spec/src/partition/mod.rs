@@ -21,6 +21,13 @@ use crate::Value;
 pub struct Partition(Arc<[Option<Value>]>);
 
 impl Partition {
+    /// The order of two partitions of one spec: field by field, with nulls first.
+    #[doc(hidden)]
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        let [ours, theirs] = [self, other].map(|it| it.values().iter().map(|value| value.as_ref()?.as_scalar()));
+        ours.cmp(theirs)
+    }
+
     /// The values, in the order of the spec's fields.
     pub fn values(&self) -> &[Option<Value>] {
         &self.0

@@ -79,6 +79,11 @@ impl DeletionVector {
         self.0 |= &other.0;
     }
 
+    /// The positions that `other` lacks.
+    pub fn without(&self, other: &Self) -> Self {
+        Self(&self.0 - &other.0)
+    }
+
     /// Whether the position is in the set.
     pub fn contains(&self, position: u64) -> bool {
         self.0.contains(position)

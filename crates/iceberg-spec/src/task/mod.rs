@@ -122,6 +122,20 @@ impl ScanTask {
         &self.0
     }
 
+    /// The same file and deletes, with other columns and another filter.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn reshaped(&self, projection: &Schema, residual: BoundExpr) -> Self {
+        let TaskColumns { tested, name_mapping, partition_fields, .. } = &*self.0.columns;
+        let columns = Arc::new(TaskColumns {
+            projection: projection.clone(),
+            tested: tested.clone(),
+            name_mapping: name_mapping.clone(),
+            partition_fields: partition_fields.clone(),
+        });
+        Self(TaskParts { residual, columns, ..self.0.clone() })
+    }
+
     /// The location of the data file.
     pub fn path(&self) -> &str {
         &self.0.path

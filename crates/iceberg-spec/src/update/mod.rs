@@ -25,6 +25,7 @@
 //! ```
 
 mod assign;
+pub(crate) mod expiry;
 mod requirement;
 mod table;
 mod view;

@@ -1,21 +1,18 @@
 //! Moving a table to a later format version.
 
-mod deletes;
 mod plan;
 mod report;
 mod stage;
 
-use futures::future::BoxFuture;
-use futures::{FutureExt, TryFutureExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::{FormatVersion, Result};
 use sastrugi_writer::Transaction;
 use sastrugi_writer::internal::{is_staged, replanning};
-use tracing::Instrument;
 
 use self::plan::Plan;
 pub use self::report::{BranchUpgrade, UpgradeReport};
 use crate::Progress;
+use crate::action::action;
 
 /// Moves a table to a later format version, for good, in one commit. It runs when awaited.
 ///
@@ -57,6 +54,8 @@ pub struct Upgrade {
     progress: Progress,
 }
 
+action!(Upgrade, "upgrade", "upgrade", UpgradeReport);
+
 impl Upgrade {
     /// An upgrade to this version.
     pub fn new(table: &Table, version: FormatVersion) -> Self {
@@ -66,11 +65,6 @@ impl Upgrade {
     /// Reads all that the upgrade would, delete files included, and reports without writing anything.
     pub fn dry_run(self) -> Self {
         Self { is_dry_run: true, ..self }
-    }
-
-    /// A view of how far the upgrade has come.
-    pub fn progress(&self) -> Progress {
-        self.progress.clone()
     }
 
     async fn run(self) -> Result<UpgradeReport> {
@@ -99,16 +93,5 @@ impl Upgrade {
             transaction.commit().await.inspect(|_| self.progress.advance())?
         };
         Ok(UpgradeReport::new(&table, &plan, Some(upgraded)))
-    }
-}
-
-impl IntoFuture for Upgrade {
-    type Output = Result<UpgradeReport>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        let table = self.table.clone();
-        let span = tracing::info_span!("upgrade", %table);
-        self.run().map_err(move |error| error.with_table("upgrade", table)).instrument(span).boxed()
     }
 }

@@ -1,13 +1,19 @@
 //! What an upgrade has to do to one version of a table.
 
-use sastrugi_catalog::{Table, WriteFeature};
-use sastrugi_spec::puffin::DeletionVector;
-use sastrugi_spec::table::{MAIN_BRANCH, RefKind, Snapshot, TableMetadata};
-use sastrugi_spec::update::TableUpdate;
-use sastrugi_spec::{FormatVersion, Result, ScanTask, SnapshotId};
+use std::collections::BTreeMap;
 
-use super::deletes::{DeleteFiles, vectors};
+use sastrugi_catalog::{Table, WriteFeature};
+use sastrugi_spec::expr::Filter;
+use sastrugi_spec::manifest::FileContent;
+use sastrugi_spec::puffin::DeletionVector;
+use sastrugi_spec::table::{MAIN_BRANCH, Snapshot};
+use sastrugi_spec::update::TableUpdate;
+use sastrugi_spec::{DeleteFile, FormatVersion, Result, ScanTask, SnapshotId};
+
 use crate::Progress;
+use crate::action::branches;
+use crate::positions::vectors;
+use crate::whole_files::{data_files, delete_files, is_position_file};
 
 pub(super) struct Plan {
     pub(super) version: FormatVersion,
@@ -58,7 +64,12 @@ impl Plan {
             let vectors = match deletes.by_position.is_empty() {
                 true if !lacks_row_ids => continue,
                 true => Vec::new(),
-                false => vectors(table, &branch, progress).await?,
+                false => {
+                    // A data file that has a vector is left out, since readers ignore its delete files.
+                    let mut tasks = data_files(table, &branch, &Filter::default()).await?;
+                    tasks.retain(|task| task.deletes().any(is_position_file));
+                    vectors(table, tasks, progress).await?
+                }
             };
             plan.heads.push(Head { id, branch, followers: Vec::new(), lacks_row_ids, deletes, vectors });
         }
@@ -66,8 +77,18 @@ impl Plan {
     }
 }
 
-/// `main` comes first, even in a table without a snapshot.
-pub(super) fn branches(metadata: &TableMetadata) -> Vec<String> {
-    let others = metadata.refs().iter().filter(|(name, it)| it.kind() == RefKind::Branch && *name != MAIN_BRANCH);
-    [MAIN_BRANCH.to_owned()].into_iter().chain(others.map(|(name, _)| name.clone())).collect()
+/// The live delete files of a snapshot, other than vectors.
+pub(super) struct DeleteFiles {
+    /// By path. Those whose data files are gone are here too, though no scan would name them.
+    pub(super) by_position: BTreeMap<String, DeleteFile>,
+    by_equality: u64,
+}
+
+impl DeleteFiles {
+    pub(super) async fn of(table: &Table, snapshot: Option<&Snapshot>) -> Result<Self> {
+        let files = delete_files(table, snapshot).await?;
+        let by_equality = files.iter().filter(|file| file.content() == FileContent::EqualityDeletes).count() as u64;
+        let by_position = files.into_iter().filter(is_position_file).map(|file| (file.path().to_owned(), file));
+        Ok(Self { by_position: by_position.collect(), by_equality })
+    }
 }

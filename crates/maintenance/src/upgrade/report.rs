@@ -7,6 +7,8 @@ use sastrugi_spec::table::{MAIN_BRANCH, RefKind, Snapshot, TableMetadata};
 use sastrugi_spec::{FormatVersion, SnapshotId};
 
 use super::plan::{Head, Plan};
+use crate::action::report_basics;
+use crate::text::counted;
 
 /// What an [`Upgrade`](crate::Upgrade) did, or would do after a dry run. `Display` says it in a few lines.
 #[derive(Clone, Debug)]
@@ -58,20 +60,7 @@ impl UpgradeReport {
         }
     }
 
-    /// The table after the upgrade. After a dry run, it is the version that was looked at.
-    pub fn table(&self) -> &Table {
-        &self.table
-    }
-
-    /// Gives up the report for its [table](Self::table).
-    pub fn into_table(self) -> Table {
-        self.table
-    }
-
-    /// Whether this was a dry run, which wrote nothing.
-    pub fn is_dry_run(&self) -> bool {
-        self.is_dry_run
-    }
+    report_basics!();
 
     /// Whether there was anything to do.
     pub fn has_changes(&self) -> bool {
@@ -167,8 +156,4 @@ impl fmt::Display for BranchUpgrade {
         write!(f, "{}: {}", self.name.escape_debug(), gains.join(", and "))?;
         self.snapshot_id.map_or(Ok(()), |id| write!(f, " (snapshot {id})"))
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

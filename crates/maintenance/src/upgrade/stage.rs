@@ -9,9 +9,9 @@ use sastrugi_spec::{Error, ErrorKind, Result, SnapshotId};
 use sastrugi_writer::internal::set_vector;
 use sastrugi_writer::{ChangeFiles, PositionDeleteWriter};
 
-use super::deletes::DeleteFiles;
-use super::plan::{Head, Plan, branches};
+use super::plan::{DeleteFiles, Head, Plan};
 use crate::Progress;
+use crate::action::branches;
 
 pub(super) async fn apply(plan: &Plan, mut staged: Table, progress: &Progress) -> Result<Table> {
     if let Some(raise) = &plan.raise {

@@ -131,7 +131,14 @@ impl<'a> Loader<'a> {
         name_mapping: Option<NameMapping>,
     ) -> Result<impl Stream<Item = Result<(&'a DeleteFile, Batches)>> + Send> {
         let stored = self.reader.file(file.path(), file.file_size(), Role::Deletes);
-        let job = FileJob::for_delete_file(self.reader, file, &columns, name_mapping, self.cpu.clone());
+        let job = FileJob::for_whole_file(
+            self.reader,
+            Role::Deletes,
+            file.record_count(),
+            &columns,
+            name_mapping,
+            self.cpu.clone(),
+        );
         let pieces = OpenFile::new(stored, file.format()).await?.pieces(job).await?;
         self.reader.metrics().add(Counter::DeleteFilesRead, 1);
         Ok(pieces.and_then(move |piece| piece.load.map_ok(move |batches| (file, batches))))

@@ -7,11 +7,12 @@ use arrow_array::types::Int64Type;
 use sastrugi_arrow::StringLayout;
 use sastrugi_spec::internal::DeleteGroup;
 use sastrugi_spec::puffin::DeletionVector;
-use sastrugi_spec::{DeleteFile, Error, Field, FieldId, NameMapping, Result, ScanTask, Schema, Type};
+use sastrugi_spec::{DeleteFile, Error, NameMapping, Result, ScanTask};
 
 use super::Loader;
 use crate::metrics::Counter;
 use crate::read::Role;
+use crate::stored_rows::position_delete_columns;
 
 /// The positions that a group deletes, by data file, each set with the sequence number of the delete.
 #[derive(Default)]
@@ -27,10 +28,7 @@ impl DeletedPositions {
             }
             return Ok(Self([(loader.task.path().to_owned(), vectors)].into_iter().collect()));
         }
-        let columns = Schema::new([
-            Field::required(FieldId::DELETE_FILE_PATH, "file_path", Type::String),
-            Field::required(FieldId::DELETE_POS, "pos", Type::Long),
-        ])?;
+        let columns = position_delete_columns(&[])?;
         // Long paths repeat row after row, so views save copying them.
         let reader = loader.reader.clone().strings(StringLayout::View);
         let mapping = Some(NameMapping::from_schema(&columns));

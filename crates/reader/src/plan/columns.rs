@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{ColumnPath, Field, FieldId, PartitionSpec, Result, Schema, StructType, Transform, Type};
 
+#[derive(Clone)]
 pub(super) struct Columns {
     table: Schema,
     all: Schema,
@@ -106,7 +107,7 @@ fn graft(fields: &mut Vec<Field>, ancestry: &[&Field]) {
 }
 
 /// The fields of every spec, by id. Each has its newest name, and the type that it had before it was made void.
-fn unified_partition_fields(metadata: &TableMetadata, schema: &Schema) -> Vec<Field> {
+pub(crate) fn unified_partition_fields(metadata: &TableMetadata, schema: &Schema) -> Vec<Field> {
     let mut specs: Vec<&PartitionSpec> = metadata.specs().iter().collect();
     specs.sort_by_key(|spec| spec.id());
     let mut by_id = BTreeMap::<FieldId, Field>::new();

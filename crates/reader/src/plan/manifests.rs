@@ -1,7 +1,7 @@
 //! Choosing a snapshot's manifests, and decoding them in parallel.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{Stream, StreamExt, stream};
@@ -104,6 +104,11 @@ impl Manifests {
             }
         }
         Ok(Self { table: table.clone(), matching, threads, metrics: metrics.clone() })
+    }
+
+    pub(super) fn without(mut self, paths: &HashSet<String>) -> Self {
+        self.matching.retain(|manifest| !paths.contains(manifest.file.manifest_path()));
+        self
     }
 
     /// The lowest sequence number of a data file of the scan, according to the manifest list. Writers have recorded

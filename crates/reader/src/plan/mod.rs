@@ -7,6 +7,7 @@ mod manifests;
 mod remote;
 mod version;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use sastrugi_storage::Storage;
 pub(crate) use version::Version;
 
 use self::columns::Columns;
+pub(crate) use self::columns::unified_partition_fields;
 use self::delete_index::DeleteIndex;
 use self::manifests::{Manifest, Manifests};
 use crate::metrics::Counter;
@@ -64,6 +66,7 @@ impl fmt::Debug for TaskStream {
 }
 
 /// A scan whose names have all been resolved.
+#[derive(Clone)]
 pub(crate) struct BoundScan {
     table: Table,
     snapshot: Option<Snapshot>,
@@ -74,6 +77,8 @@ pub(crate) struct BoundScan {
     planning: Option<ScanPlanning>,
     /// Whether tasks get the equality deletes that cannot concern a row within the filter, too.
     all_deletes: bool,
+    /// The paths of manifests that are left out.
+    skipped: HashSet<String>,
 }
 
 impl BoundScan {
@@ -97,6 +102,7 @@ impl BoundScan {
             limit,
             planning: None,
             all_deletes: false,
+            skipped: HashSet::new(),
         })
     }
 
@@ -106,6 +112,16 @@ impl BoundScan {
 
     pub(crate) fn projection(&self) -> &Schema {
         &self.projection
+    }
+
+    /// The table's columns and the metadata columns.
+    pub(crate) fn all_columns(&self) -> &Schema {
+        self.columns.all()
+    }
+
+    /// The same columns and filter on another snapshot, without some of its manifests.
+    pub(crate) fn of_snapshot(self, snapshot: Snapshot, skipped: HashSet<String>) -> Self {
+        Self { snapshot: Some(snapshot), skipped, ..self }
     }
 
     pub(crate) fn with_all_deletes(self) -> Self {
@@ -145,6 +161,7 @@ impl BoundScan {
         };
         let manifests =
             Manifests::matching(&self.table, snapshot, self.columns.all(), &self.filter, threads, &metrics).await?;
+        let manifests = manifests.without(&self.skipped);
         let deletes = DeleteIndex::build(&manifests, &self.filter, self.all_deletes).await?;
         let tested = self.columns.tested(metadata, self.filter.field_ids().into_iter().chain(deletes.key_ids()))?;
         let columns = TaskColumns {

@@ -14,7 +14,7 @@ pub(crate) enum Version {
 
 impl Version {
     /// There is no snapshot if the table has never been written to.
-    pub(super) fn resolve<'a>(&self, metadata: &'a TableMetadata) -> Result<(Option<&'a Snapshot>, &'a Schema)> {
+    pub(crate) fn resolve<'a>(&self, metadata: &'a TableMetadata) -> Result<(Option<&'a Snapshot>, &'a Schema)> {
         let by_id =
             |id| metadata.snapshot(id).ok_or_else(|| Error::not_found(format_args!("there is no snapshot {id}")));
         let snapshot = match self {

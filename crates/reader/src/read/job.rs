@@ -12,7 +12,7 @@ use arrow_schema::{Fields, SchemaRef};
 use sastrugi_arrow::evaluate_filter;
 use sastrugi_arrow::internal::{ConformById, FileContext, field_id};
 use sastrugi_spec::expr::BoundExpr;
-use sastrugi_spec::{DeleteFile, Error, FieldId, NameMapping, Result, ScanTask, Schema, Transform, Value};
+use sastrugi_spec::{Error, FieldId, NameMapping, Result, ScanTask, Schema, Transform, Value};
 
 use super::Role;
 use super::rows::{Rows, WantedRows};
@@ -72,10 +72,11 @@ impl FileJob {
         }
     }
 
-    /// Every row of a delete file.
-    pub(crate) fn for_delete_file(
+    /// Every row of a file.
+    pub(crate) fn for_whole_file(
         reader: &TaskReader,
-        file: &DeleteFile,
+        role: Role,
+        record_count: u64,
         columns: &Schema,
         name_mapping: Option<NameMapping>,
         cpu: Cpu,
@@ -88,9 +89,9 @@ impl FileJob {
             byte_range: 0..u64::MAX,
             batch_size: super::DEFAULT_BATCH_SIZE,
             cpu,
-            record_count: file.record_count(),
+            record_count,
             context: FileContext { strings: reader.strings, name_mapping, constants: HashMap::new() },
-            role: Role::Deletes,
+            role,
             deletes: Deletes::default(),
             wanted: None,
             lineage: None,
@@ -112,7 +113,7 @@ impl FileJob {
     /// Fails unless the file has as many rows as its manifest says.
     pub(crate) fn check_row_count(&self, rows: u64) -> Result<()> {
         match self.record_count {
-            recorded if recorded == rows => Ok(()),
+            recorded if recorded == rows || self.role == Role::Unlisted => Ok(()),
             recorded => Err(Error::corrupt(format_args!("it has {rows} rows, and its manifest records {recorded}"))),
         }
     }

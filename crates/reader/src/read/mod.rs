@@ -169,6 +169,8 @@ impl TaskReader {
 pub(crate) enum Role {
     Data,
     Deletes,
+    /// A file that is read for what it holds, with nothing expected of it.
+    Unlisted,
 }
 
 /// A file whose schema has been read.

@@ -14,7 +14,7 @@ use crate::uncommitted::Uncommitted;
 /// when a transaction that holds it commits. If it gives no updates, nothing is sent.
 ///
 /// The requirements that the updates imply are added, so `plan` gives only those for whatever else it has read.
-pub(crate) async fn commit_metadata(
+pub async fn commit_metadata(
     table: &Table,
     plan: impl FnMut(&TableMetadata) -> Result<(Vec<TableRequirement>, Vec<TableUpdate>)> + Send + 'static,
 ) -> Result<Table> {

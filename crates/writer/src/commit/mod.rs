@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 pub(crate) use self::attempts::RetryPolicy;
 use self::attempts::{Attempts, Finding, Outcome, Refusal, Reply, Step};
-pub(crate) use self::metadata::commit_metadata;
+pub use self::metadata::commit_metadata;
 use self::party::Party;
 use crate::properties::Properties;
 use crate::transaction::Stage;

@@ -3,6 +3,7 @@
 use futures::future::join_all;
 use sastrugi_catalog::internal::{CommitFacts, with_last_commit, with_loaded};
 use sastrugi_catalog::{CommitRequest, LoadedTable, Table};
+use sastrugi_spec::internal::check_against_expiry;
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, Result};
@@ -111,6 +112,7 @@ impl Party {
         let counters = |it: &TableMetadata| (it.format_version(), it.last_sequence_number(), it.next_row_id());
         let adds_snapshot = updates.iter().any(|update| matches!(update, TableUpdate::AddSnapshot { .. }));
         let is_valid = requirements.iter().all(|requirement| requirement.check(Some(now)).is_ok())
+            && check_against_expiry(updates, before, now).is_ok()
             && (!adds_snapshot || counters(before) == counters(now));
         match trace(updates, before, now) {
             Trace::Present if adds_snapshot => Finding::Applied,

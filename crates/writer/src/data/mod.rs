@@ -16,12 +16,12 @@ use arrow_schema::SchemaRef;
 use sastrugi_arrow::ConformByName;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::{Error, FieldId, PartitionSpec, Result, Schema};
+use sastrugi_spec::{Error, FieldId, PartitionSpec, Result, Schema, SortOrderId};
 use tokio::sync::Semaphore;
 
 use self::pipeline::{Intake, Pipeline};
 use self::rolling::Destination;
-use self::sort::Sorter;
+pub use self::sort::Sorter;
 pub(crate) use self::split::Splitter;
 use crate::file::ParquetFormat;
 use crate::lineage::schema_with_lineage;
@@ -30,7 +30,8 @@ use crate::properties::Properties;
 use crate::tasks::CORES;
 use crate::uncommitted::Uncommitted;
 
-pub(crate) const DEFAULT_MEMORY_BUDGET: usize = 512 << 20;
+/// What a write may take unless it is told otherwise.
+pub const DEFAULT_MEMORY_BUDGET: usize = 512 << 20;
 const MIN_MEMORY_BUDGET: usize = 1 << 20;
 
 /// Writes batches as Parquet files of a table, without committing them.
@@ -75,6 +76,7 @@ pub struct DataWriter {
     files: Uncommitted,
     content: Content,
     sorted: bool,
+    presorted: Option<SortOrderId>,
     state: State,
 }
 
@@ -111,6 +113,7 @@ impl DataWriter {
             files: files.clone(),
             content: Content::Rows,
             sorted: true,
+            presorted: None,
             state: State::Unused,
         }
     }
@@ -239,6 +242,7 @@ impl DataWriter {
             spec: spec.clone(),
             equality_ids,
             sorter,
+            presorted: self.presorted,
             long_run_bytes: budget / 32,
             locations: Locations::for_data(metadata)?,
             files: self.files.clone(),
@@ -247,6 +251,11 @@ impl DataWriter {
         let pipeline = Pipeline::new(intake.clone(), Arc::new(destination), budget);
         Ok(Writing { intake, pipeline, last_schema: None })
     }
+}
+
+/// Keeps the rows in their order, and marks the files with `order`, in which the caller has put them.
+pub fn presorted(writer: DataWriter, order: Option<SortOrderId>) -> DataWriter {
+    DataWriter { presorted: order, ..writer.without_sorting() }
 }
 
 impl Writing {

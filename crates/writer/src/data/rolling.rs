@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use sastrugi_spec::manifest::{DataFile, FileContent};
-use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result};
+use sastrugi_spec::manifest::{DataFile, DataFileBuilder, FileContent};
+use sastrugi_spec::{FieldId, Partition, PartitionSpec, Result, SortOrderId};
 use sastrugi_storage::internal::compute;
 use tokio::sync::Semaphore;
 
@@ -27,6 +27,8 @@ pub(super) struct Destination {
     /// The keys, if the files are equality deletes.
     pub(super) equality_ids: Vec<FieldId>,
     pub(super) sorter: Option<Arc<Sorter>>,
+    /// The order that the rows come in already.
+    pub(super) presorted: Option<SortOrderId>,
     /// Sorted runs of this size in memory are worth a file of their own.
     pub(super) long_run_bytes: usize,
     pub(super) locations: Locations,
@@ -190,16 +192,14 @@ impl RollingWriter {
     }
 
     async fn complete(&mut self, file: Box<OpenFile>) -> Result<DataFile> {
-        let Destination { spec, equality_ids, sorter, .. } = &*self.destination;
+        let Destination { spec, equality_ids, sorter, presorted, .. } = &*self.destination;
         let mut file = file.finish().await?.partition(spec.id(), self.partition.clone());
         if !equality_ids.is_empty() {
             file = file.content(FileContent::EqualityDeletes).equality_ids(equality_ids.iter().copied());
         }
         let runs = std::mem::take(&mut self.runs);
-        match sorter {
-            Some(sorter) if !runs.overlap => file.sort_order_id(sorter.id).build(),
-            _ => file.build(),
-        }
+        let order = sorter.as_ref().filter(|_| !runs.overlap).map(|sorter| sorter.id).or(*presorted);
+        order.into_iter().fold(file, DataFileBuilder::sort_order_id).build()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Putting rows into the table's sort order.
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_row::{RowConverter, SortField};
+use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::SortOptions;
 use sastrugi_arrow::StringLayout;
 use sastrugi_arrow::internal::to_arrow_type;
@@ -17,7 +17,7 @@ const CHUNK_BYTES: usize = 4 << 20;
 
 /// A sort order, bound to the columns of a schema.
 #[derive(Debug)]
-pub(super) struct Sorter {
+pub struct Sorter {
     pub(super) id: SortOrderId,
     keys: Vec<Key>,
     encoder: RowConverter,
@@ -37,7 +37,7 @@ pub(super) struct SortedRun {
 
 impl Sorter {
     /// `None` if there is no order, or one that cannot be computed: sorting is advice, so writing goes on without it.
-    pub(super) fn new(order: &SortOrder, schema: &Schema) -> Option<Self> {
+    pub fn new(order: &SortOrder, schema: &Schema) -> Option<Self> {
         let (mut keys, mut fields) = (Vec::new(), Vec::new());
         for field in order.fields() {
             let key = Key::new(field.transform(), field.source_id()?, schema)?;
@@ -58,13 +58,15 @@ impl Sorter {
         key_bytes.sum::<usize>() + batch.num_rows() * BYTES_PER_ROW
     }
 
+    /// Bytes for each row that compare as the rows do.
+    pub fn encode(&self, batch: &RecordBatch) -> Result<Rows> {
+        let columns: Vec<ArrayRef> = self.keys.iter().map(|key| key.values(batch)).collect::<Result<_>>()?;
+        self.encoder.convert_columns(&columns).map_err(Error::invalid)
+    }
+
     /// Rows with equal keys keep their order.
     pub(super) fn sort(&self, batches: Vec<RecordBatch>) -> Result<SortedRun> {
-        let encode = |batch| {
-            let columns: Vec<ArrayRef> = self.keys.iter().map(|key| key.values(batch)).collect::<Result<_>>()?;
-            self.encoder.convert_columns(&columns).map_err(Error::invalid)
-        };
-        let keys = batches.iter().map(encode).collect::<Result<Vec<_>>>()?;
+        let keys = batches.iter().map(|batch| self.encode(batch)).collect::<Result<Vec<_>>>()?;
         let mut entries = Vec::with_capacity(batches.iter().map(RecordBatch::num_rows).sum());
         for (batch, keys) in (0_u32..).zip(&keys) {
             entries.extend((0_u32..).zip(keys).map(|(row, key)| (key.data(), (batch, row))));

@@ -174,16 +174,10 @@ impl PositionDeleteWriter {
     fn style(&self) -> Result<Style> {
         let metadata = self.table.metadata();
         metadata.ensure_not_encrypted()?;
-        let granularity = |text: &str| match text {
-            "file" => Some(Style::ByFile),
-            "partition" => Some(Style::ByPartition),
-            _ => None,
-        };
         match metadata.format_version() {
             FormatVersion::V1 => Err(Error::unsupported("a position delete in format version 1")),
-            FormatVersion::V2 => Ok(Properties::of(metadata)
-                .read("write.delete.granularity", "file or partition", granularity)?
-                .unwrap_or(Style::ByFile)),
+            FormatVersion::V2 if Properties::of(metadata).deletes_by_partition()? => Ok(Style::ByPartition),
+            FormatVersion::V2 => Ok(Style::ByFile),
             _ => Ok(Style::Vectors),
         }
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow_array::{Int64Array, RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 use sastrugi_arrow::{StringLayout, to_arrow_schema};
+use sastrugi_reader::internal::position_delete_columns;
 use sastrugi_spec::manifest::{DataFile, FileContent};
 use sastrugi_spec::puffin::{DeletionVector, PuffinWriter};
 use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{Error, Field, FieldId, FileFormat, Partition, PartitionSpec, Result, Schema, Type};
+use sastrugi_spec::{Error, FileFormat, Partition, PartitionSpec, Result};
 use sastrugi_storage::internal::compute;
 
 use crate::file::{Afterwards, OpenFile, ParquetFormat, RowGroup};
@@ -38,10 +39,7 @@ pub(super) struct PositionFiles {
 
 impl PositionFiles {
     pub(super) fn new(metadata: &TableMetadata, files: &Uncommitted) -> Result<Self> {
-        let schema = Schema::new([
-            Field::required(FieldId::DELETE_FILE_PATH, "file_path", Type::String),
-            Field::required(FieldId::DELETE_POS, "pos", Type::Long),
-        ])?;
+        let schema = position_delete_columns(&[])?;
         Ok(Self {
             format: Arc::new(ParquetFormat::new(&schema, Properties::of(metadata))?),
             schema: to_arrow_schema(&schema, StringLayout::Plain).into(),

@@ -12,11 +12,13 @@ mod settings;
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use parquet::arrow::arrow_writer::ArrowRowGroupWriterFactory;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterPropertiesPtr;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
+use sastrugi_catalog::Table;
 use sastrugi_spec::{Error, Result, Schema};
 use sastrugi_storage::internal::Workers;
 
@@ -28,6 +30,7 @@ pub(crate) use self::open_file::OpenFile;
 pub(crate) use self::row_group::{Afterwards, RowGroup};
 pub(crate) use self::settings::Sizes;
 use crate::properties::Properties;
+use crate::uncommitted::Uncommitted;
 
 /// Everything that the files of one write have in common.
 #[derive(Debug)]
@@ -77,6 +80,19 @@ impl ParquetFormat {
     fn context_bytes(&self) -> usize {
         self.flat.iter().filter(|flat| flat.is_none()).count().saturating_mul(1 << 20)
     }
+}
+
+/// Writes rows about a table, such as its statistics, as one Parquet file. Returns its size.
+pub async fn write_metadata_rows(table: &Table, location: &str, schema: &Schema, rows: RecordBatch) -> Result<u64> {
+    let format = Arc::new(ParquetFormat::new(schema, Properties::of(table.metadata()))?);
+    let files = Uncommitted::new(table.storage());
+    let mut file = Box::new(OpenFile::new(&format, location.to_owned(), &files)?);
+    if rows.num_rows() > 0 {
+        file = file.append(RowGroup::default().encode(&format, vec![rows], Afterwards::Close).await?).await?;
+    }
+    let size = file.finish().await?.build()?.file_size_in_bytes();
+    files.spare([location]);
+    Ok(size)
 }
 
 fn encoding_failed(error: ParquetError) -> Error {

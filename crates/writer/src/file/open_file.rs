@@ -18,11 +18,12 @@ use super::{ParquetFormat, encoding_failed};
 use crate::uncommitted::Uncommitted;
 
 const BLOCK_BYTES: usize = 1 << 20;
-/// A smaller file waits in memory, so that thousands of open files hold no connection or descriptor.
+/// A smaller file waits in memory, so that thousands of open files hold no connection.
 const UPLOAD_FROM_BYTES: usize = 8 << 20;
 /// The most that an upload holds: the part being filled, and those on their way.
 const REMOTE_UPLOAD_BYTES: usize = 40 << 20;
-const LOCAL_UPLOAD_BYTES: usize = 2 << 20;
+/// What a local upload holds, and the size from which one is started. The memory budget so bounds the descriptors.
+const LOCAL_UPLOAD_BYTES: usize = 1 << 20;
 /// The parquet crate's write buffer and our own state.
 const FILE_OVERHEAD: usize = 10 << 10;
 /// What the footer and the page indexes hold in memory for each column chunk.
@@ -31,6 +32,7 @@ const CHUNK_OVERHEAD: usize = 1200;
 pub(crate) struct OpenFile {
     format: Arc<ParquetFormat>,
     location: String,
+    is_local: bool,
     files: Uncommitted,
     writer: SerializedFileWriter<Blocks>,
     upload: Option<Upload>,
@@ -47,6 +49,7 @@ impl OpenFile {
                 .map_err(encoding_failed)?,
             metrics: format.layout.leaves.iter().map(|_| LeafMetrics::new()).collect(),
             format: format.clone(),
+            is_local: is_local(files.storage(), &location),
             location,
             files: files.clone(),
             upload: None,
@@ -67,7 +70,7 @@ impl OpenFile {
     pub(crate) fn memory(&self) -> usize {
         let content = match self.upload {
             None => self.size(),
-            Some(_) if is_local(self.files.storage(), &self.location) => LOCAL_UPLOAD_BYTES,
+            Some(_) if self.is_local => LOCAL_UPLOAD_BYTES,
             Some(_) => self.size().min(REMOTE_UPLOAD_BYTES),
         };
         content + FILE_OVERHEAD + self.row_groups() * self.metrics.len() * CHUNK_OVERHEAD
@@ -77,7 +80,7 @@ impl OpenFile {
     pub(crate) async fn append(mut self: Box<Self>, row_group: RowGroup) -> Result<Box<Self>> {
         let workers = self.format.workers.clone();
         let mut file = workers.run(move || self.splice(row_group).map(|()| self).map_err(encoding_failed)).await?;
-        if file.size() >= UPLOAD_FROM_BYTES {
+        if file.size() >= if file.is_local { LOCAL_UPLOAD_BYTES } else { UPLOAD_FROM_BYTES } {
             let upload = file.send().await?;
             file.upload = Some(upload);
         }

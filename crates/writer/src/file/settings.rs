@@ -23,7 +23,7 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub(super) fn new(table: Properties<'_>) -> Result<Self> {
         Ok(Self {
-            file_bytes: table.size("write.target-file-size-bytes")?.unwrap_or(512 * MIB),
+            file_bytes: table.target_file_bytes()?,
             row_group_bytes: table.size("write.parquet.row-group-size-bytes")?.unwrap_or(128 * MIB),
             row_group_rows: table.size("write.parquet.row-group-limit")?.unwrap_or(1 << 20),
         })

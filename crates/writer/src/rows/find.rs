@@ -9,7 +9,6 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_reader::internal::{deleted_positions, plan_with_all_deletes, read_numbered};
 use sastrugi_reader::{Scan, TaskReader};
 use sastrugi_spec::expr::BoundExpr;
-use sastrugi_spec::internal::TaskColumns;
 use sastrugi_spec::manifest::FileContent;
 use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_spec::{DeleteFile, FieldId, Result, ScanTask, Schema};
@@ -105,7 +104,7 @@ async fn mark_rows(files: &mut [Touched], schema: &Schema, edit: &Arc<dyn Edit>,
     let tasks: Vec<_> = (files.iter())
         .map(|file| {
             let residual = if file.whole.is_some() { BoundExpr::True } else { file.task.residual().clone() };
-            (reshaped(&file.task, &projection, residual), None)
+            (file.task.reshaped(&projection, residual), None)
         })
         .collect();
     let (edit, workers) = (edit.clone(), Workers::default());
@@ -129,17 +128,4 @@ async fn mark_rows(files: &mut [Touched], schema: &Schema, edit: &Arc<dyn Edit>,
         files[number].replaced.union_with(&replaced);
     }
     Ok(())
-}
-
-/// The same file and deletes, with other columns and another filter.
-pub(super) fn reshaped(task: &ScanTask, projection: &Schema, residual: BoundExpr) -> ScanTask {
-    let mut parts = task.parts().clone();
-    parts.residual = residual;
-    parts.columns = Arc::new(TaskColumns {
-        projection: projection.clone(),
-        tested: parts.columns.tested.clone(),
-        name_mapping: parts.columns.name_mapping.clone(),
-        partition_fields: Vec::new(),
-    });
-    ScanTask::from_parts(parts)
 }

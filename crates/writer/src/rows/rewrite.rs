@@ -19,7 +19,7 @@ use sastrugi_spec::{Error, FieldId, Result, Schema};
 use sastrugi_storage::internal::compute;
 
 use super::edit::{Edit, Fate};
-use super::find::{Touched, reshaped};
+use super::find::Touched;
 use super::settings::Mode;
 use crate::lineage::{schema_with_lineage, with_metadata_column};
 use crate::tasks::CORES;
@@ -98,7 +98,7 @@ impl Rewriter {
     fn task(&self, number: usize) -> TaskRows {
         let (file, projection) = self.file(number);
         let wanted = (file.whole.is_none() && !is_copied(file, self.mode)).then(|| file.replaced.runs().collect());
-        (reshaped(&file.task, &projection.all, BoundExpr::True), wanted)
+        (file.task.reshaped(&projection.all, BoundExpr::True), wanted)
     }
 
     fn rewrite(&self, number: usize, mut rows: RecordBatch) -> Result<Rewritten> {

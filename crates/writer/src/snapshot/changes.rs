@@ -17,6 +17,8 @@ pub(crate) struct Changes {
     pub(crate) referenced: Vec<FileRef>,
     pub(crate) data_sequence_number: Option<i64>,
     pub(crate) check_duplicates: bool,
+    /// The paths of manifests to write again.
+    pub(crate) regrouped: HashSet<String>,
     /// The rows added, removed and updated, where the files' counts would overstate them.
     pub(crate) row_counts: Option<(u64, u64, u64)>,
 }

@@ -59,7 +59,7 @@ impl ManifestOutput {
             codec: table
                 .read("write.manifest.compression-codec", codecs, |name| name.parse().ok())?
                 .unwrap_or_default(),
-            target_bytes: table.size("commit.manifest.target-size-bytes")?.unwrap_or(8 << 20) as u64,
+            target_bytes: table.target_manifest_bytes()?,
         })
     }
 
@@ -118,17 +118,21 @@ impl ManifestOutput {
         table: &Table,
         family: Family,
         inputs: Vec<ManifestFile>,
+        by_partition: bool,
     ) -> Result<Vec<ManifestFile>> {
         let inputs = stream::iter(inputs).map(|manifest| with_bytes(table.clone(), manifest));
         let inputs: Vec<_> = inputs.buffered(MANIFESTS_IN_FLIGHT).try_collect().await?;
         let mut manifests = RollingManifests::new(self, table.metadata(), family)?;
         let encoded = compute(move || {
+            let mut waiting = Vec::new();
             for (manifest, bytes) in inputs {
                 let entries = ManifestReader::new(&manifest, &manifests.partition_type, &bytes)?.entries()?;
-                for entry in entries.iter().filter(|entry| entry.is_live()) {
-                    manifests.write(|writer| writer.keep(entry))?;
+                for entry in entries.into_iter().filter(|entry| entry.is_live()) {
+                    if by_partition { waiting.push(entry) } else { manifests.write(|writer| writer.keep(&entry))? }
                 }
             }
+            waiting.sort_by(|a, b| a.data_file().partition().order(b.data_file().partition()));
+            waiting.iter().try_for_each(|entry| manifests.write(|writer| writer.keep(entry)))?;
             manifests.finish()
         });
         self.store(encoded.await?).await

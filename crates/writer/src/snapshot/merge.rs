@@ -1,6 +1,6 @@
 //! Merging the small manifests that earlier commits left behind.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::ManifestFile;
@@ -9,10 +9,15 @@ use sastrugi_spec::{FormatVersion, Result};
 use super::manifests::{Family, ManifestOutput, can_rewrite};
 use crate::properties::Properties;
 
+/// Manifests are regrouped this many stored bytes at a time, since all of their entries are in memory then.
+pub const REGROUPED_BYTES: u64 = 32 << 20;
+
 /// Merges only inherited manifests. The new ones stay as they were written, and wait for a later commit.
 pub(super) struct Merger {
     /// How many small manifests a family may gather. `None` turns merging off.
     min_count: Option<usize>,
+    /// The paths of manifests that are written again whatever their size, and then no others are.
+    regrouped: HashSet<String>,
     /// Kept for later attempts, which reuse each merge whose inputs are all still in the table, unchanged.
     merges: Vec<Merge>,
 }
@@ -27,7 +32,11 @@ impl Merger {
     pub(super) fn new(table: Properties<'_>) -> Result<Self> {
         let enabled = table.flag("commit.manifest-merge.enabled")?.unwrap_or(true);
         let min_count = table.number("commit.manifest.min-count-to-merge")?.unwrap_or(100);
-        Ok(Self { min_count: enabled.then_some(min_count), merges: Vec::new() })
+        Ok(Self { min_count: enabled.then_some(min_count), regrouped: HashSet::new(), merges: Vec::new() })
+    }
+
+    pub(super) fn regrouping(self, regrouped: HashSet<String>) -> Self {
+        Self { regrouped, ..self }
     }
 
     /// The manifests that stand for `inherited`, which come newest first, in a snapshot that also has `added`.
@@ -38,7 +47,8 @@ impl Merger {
         inherited: Vec<ManifestFile>,
         added: &[ManifestFile],
     ) -> Result<Vec<ManifestFile>> {
-        let Some(min_count) = self.min_count else { return Ok(inherited) };
+        let regroups = !self.regrouped.is_empty();
+        let Some(min_count) = self.min_count.or(regroups.then_some(0)) else { return Ok(inherited) };
         let version = table.metadata().format_version();
         if !self.merges.is_empty() {
             let present: HashMap<_, _> = inherited.iter().map(|it| (it.manifest_path(), it)).collect();
@@ -52,15 +62,21 @@ impl Merger {
             // Rewriting a large manifest would cost much and save little.
             let is_small = manifest.manifest_length() <= output.target_bytes() / 2;
             let is_new = manifest.added_snapshot_id() == Some(output.snapshot_id());
-            if is_small && !is_new && manifest.key_metadata().is_none() {
+            let is_chosen = if regroups { self.regrouped.contains(manifest.manifest_path()) } else { is_small };
+            if is_chosen && !is_new && manifest.key_metadata().is_none() {
                 families.entry(Family::of(manifest)).or_default().push(manifest);
             }
         }
         for (family, small) in families {
             let arriving = added.iter().filter(|manifest| Family::of(manifest) == family).count();
-            let bins = bins(&small, output.target_bytes(), min_count.saturating_sub(arriving));
+            let mut bins = bins(&small, if regroups { REGROUPED_BYTES } else { output.target_bytes() });
+            if !regroups {
+                // The last is still filling, and waits until it has enough. Otherwise every commit would rewrite it.
+                bins.pop_if(|last| last.len() < min_count.saturating_sub(arriving));
+                bins.retain(|bin| bin.len() > 1);
+            }
             for bin in bins.into_iter().filter(|_| can_rewrite(table.metadata(), family)).collect::<Vec<_>>() {
-                let outputs = output.write_merged(table, family, bin.clone()).await?;
+                let outputs = output.write_merged(table, family, bin.clone(), regroups).await?;
                 self.merges.push(Merge { version, inputs: bin, outputs });
             }
         }
@@ -87,10 +103,8 @@ impl Merger {
     }
 }
 
-/// Packs manifests, oldest first, into groups of up to `target_bytes` that are worth merging.
-///
-/// The last group is still filling, and waits until it has `min_count`. Otherwise every commit would rewrite it.
-fn bins(manifests: &[&ManifestFile], target_bytes: u64, min_count: usize) -> Vec<Vec<ManifestFile>> {
+/// Packs manifests, oldest first, into groups of up to `target_bytes`.
+fn bins(manifests: &[&ManifestFile], target_bytes: u64) -> Vec<Vec<ManifestFile>> {
     let mut bins: Vec<Vec<&ManifestFile>> = Vec::new();
     let mut bytes = 0_u64;
     for manifest in manifests {
@@ -103,7 +117,6 @@ fn bins(manifests: &[&ManifestFile], target_bytes: u64, min_count: usize) -> Vec
             }
         }
     }
-    bins.pop_if(|last| last.len() < min_count);
     // Inside a merged manifest too, the newest files come first.
-    bins.into_iter().filter(|bin| bin.len() > 1).map(|bin| bin.into_iter().rev().cloned().collect()).collect()
+    bins.into_iter().map(|bin| bin.into_iter().rev().cloned().collect()).collect()
 }

@@ -32,6 +32,7 @@ pub use self::file_ref::FileRef;
 pub(crate) use self::manifests::MANIFESTS_IN_FLIGHT;
 use self::manifests::ManifestOutput;
 use self::merge::Merger;
+pub use self::merge::REGROUPED_BYTES;
 pub(crate) use self::options::{COMMIT_KEY, Hook, REPLACE_PARTITIONS, SnapshotOptions, history_of, snapshot_steps};
 use self::removal::Remover;
 use self::search::Search;
@@ -105,7 +106,8 @@ impl SnapshotProducer {
         changes.settle(metadata)?;
         changes.ensure_allowed(table)?;
         options.properties.extend(options.commit_key.clone().map(|key| (options::COMMIT_KEY.to_owned(), key)));
-        let Changes { added, removed, referenced, data_sequence_number, check_duplicates, row_counts } = changes;
+        let Changes { added, removed, referenced, data_sequence_number, check_duplicates, regrouped, row_counts } =
+            changes;
         let writing = Writing::new(metadata, &added, !referenced.is_empty(), data_sequence_number)?;
         let unique = added.iter().filter(|_| check_duplicates).map(|file| identity(file.file_path()));
         Ok(Self {
@@ -115,7 +117,7 @@ impl SnapshotProducer {
             search: Search::new(&added, removed, referenced, unique.collect()),
             validator: Validator::new(reading, writing),
             remover: Remover::default(),
-            merger: Merger::new(Properties::of(metadata))?,
+            merger: Merger::new(Properties::of(metadata))?.regrouping(regrouped),
             tally: Tally::of(&added),
             added: added.into(),
             data_sequence_number,
