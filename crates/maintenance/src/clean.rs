@@ -102,7 +102,7 @@ impl Clean {
             false => roots.delete(locations, &mut removal, &self.progress).await,
         }
         let bytes = removal.deleted.iter().filter_map(|file| orphans.get(file)).sum();
-        let unlisted = written_to.into_iter().filter(|folder| !roots.hold(&format!("{folder}/file"))).collect();
+        let unlisted = roots.unapproved(stock.table.metadata())?;
         Ok(CleanReport { table: stock.table, is_dry_run: self.is_dry_run, removal, bytes, unlisted })
     }
 }

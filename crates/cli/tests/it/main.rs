@@ -8,6 +8,7 @@ mod checking;
 mod config;
 mod evolving;
 mod formats;
+mod maintaining;
 mod managing;
 mod process;
 mod reading;

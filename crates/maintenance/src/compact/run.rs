@@ -9,7 +9,7 @@ use sastrugi_spec::expr::{BoundExpr, Filter};
 use sastrugi_spec::manifest::DataFile;
 use sastrugi_spec::table::{Operation, Snapshot, TableMetadata};
 use sastrugi_spec::update::TableUpdate;
-use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result, SortOrder};
+use sastrugi_spec::{Error, ErrorKind, FormatVersion, Result, ScanTask, SortOrder};
 use sastrugi_writer::internal::Properties;
 use sastrugi_writer::{ChangeFiles, FileRef};
 
@@ -34,6 +34,7 @@ impl Compact {
             let Some(snapshot) = head(start.metadata(), &self.branch)? else { break };
             self.progress.begin("planning", 0);
             let mut tasks = data_files(&start, &self.branch, &self.filter).await?;
+            ensure_distinct(&tasks)?;
             if let Some(partitions) = &contested {
                 tasks.retain(|it| {
                     partitions.contains(&(it.spec_id(), it.partition().clone())) && !written.contains(it.path())
@@ -162,5 +163,14 @@ impl Compact {
             Err(error) if error.kind() == ErrorKind::Conflict => Ok((table.refresh().await?, 0)),
             Err(error) => Err(error),
         }
+    }
+}
+
+/// A commit removes files by their paths, so it would drop both listings of a file and copy one.
+fn ensure_distinct(tasks: &[ScanTask]) -> Result<()> {
+    let mut paths = HashSet::new();
+    match tasks.iter().find(|task| !paths.insert(task.path())) {
+        Some(task) => Err(Error::corrupt("the snapshot lists it twice").with_file(task.path())),
+        None => Ok(()),
     }
 }

@@ -11,6 +11,7 @@ use sastrugi_arrow::{evaluate_filter, nested_column};
 use sastrugi_catalog::Table;
 use sastrugi_reader::TaskReader;
 use sastrugi_reader::internal::{StoredRows, position_delete_columns, read_numbered};
+use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::internal::TaskParts;
 use sastrugi_spec::{Error, FieldId, NameMapping, Partition, PartitionSpec, Result, ScanTask};
 use sastrugi_storage::internal::Workers;
@@ -87,7 +88,7 @@ impl Examiner {
     pub(super) async fn in_deleted_rows(self, file: StoredRows) -> Result<bool> {
         let columns = self.subject.columns([]);
         if columns.fields().is_empty() {
-            return Ok(true);
+            return Ok(self.subject.filter == BoundExpr::True);
         }
         let stored = position_delete_columns(columns.fields())?;
         let mapping = Some(NameMapping::from_schema(&stored));

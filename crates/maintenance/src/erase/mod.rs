@@ -49,8 +49,8 @@ type Approval = Box<dyn Fn(&EraseReport) -> bool + Send + Sync>;
 ///
 /// # Errors
 /// [`Conflict`](ErrorKind::Conflict), naming the file, if any is left that holds a match or cannot be read.
-/// [`InvalidInput`](ErrorKind::InvalidInput), before anything is changed, if `gc.enabled` is `false` or a file with a
-/// match lies outside the approved roots.
+/// [`InvalidInput`](ErrorKind::InvalidInput), before anything is changed, if `gc.enabled` is `false`, or a file with a
+/// match or a folder that the table writes to lies outside the approved roots.
 ///
 /// ```
 /// use sastrugi_maintenance::Erase;
@@ -125,6 +125,11 @@ impl Erase {
         let (started_ms, start) = (now_ms(), newest(&self.table, self.is_dry_run).await?);
         ensure_collectable(&start)?;
         let roots = Roots::new(&start, &self.roots)?;
+        if let Some(folder) = roots.unapproved(start.metadata())?.first() {
+            let error =
+                Error::invalid("the table writes to it, and it lies outside the table's location").with_file(folder);
+            return Err(error.with_hint("approve it as a root, if its files are this table's alone"));
+        }
         let mut survey = Survey::new(Examiner::new(&start, Subject::new(&self.filter, start.metadata())?)?);
         let mut report = self.plan(&start, &mut survey, &roots).await?;
         if self.is_dry_run || self.approval.as_ref().is_some_and(|approve| !approve(&report)) {

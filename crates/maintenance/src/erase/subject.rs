@@ -6,9 +6,9 @@ use arrow_array::{Array, RecordBatch};
 use sastrugi_arrow::{evaluate_filter, nested_column, value_at};
 use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, FileEvaluator, Filter, Predicate};
 use sastrugi_spec::internal::Scalar;
-use sastrugi_spec::manifest::DataFile;
+use sastrugi_spec::manifest::{DataFile, ManifestFile};
 use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{FieldId, Result, Schema, SpecId, Value};
+use sastrugi_spec::{FieldId, PartitionSpec, Result, Schema, SpecId, Transform, Value};
 
 /// Bounds are cut to this many characters by default.
 const CUT_BOUND_BYTES: usize = 16;
@@ -51,6 +51,17 @@ impl Subject {
             })
     }
 
+    /// The same of the bounds that a manifest list has for partitions.
+    pub(super) fn shows_in_summaries(&self, spec: &PartitionSpec, manifest: &ManifestFile) -> bool {
+        self.filter.evaluate(&mut |predicate| {
+            let summaries = spec.fields().iter().zip(manifest.partitions());
+            let own = summaries.filter(|(field, _)| {
+                field.transform() == &Transform::Identity && field.source_ids() == [predicate.field_id()]
+            });
+            own.flat_map(|(_, it)| [it.lower_bound(), it.upper_bound()]).flatten().any(|bound| shows(predicate, bound))
+        })
+    }
+
     /// Whether any row matches as far as the file has the filter's columns, which a delete file seldom has all of.
     /// `certain` are those that it has even if they are null.
     pub(super) fn is_in_part(&self, columns: &Schema, rows: &RecordBatch, certain: &[FieldId]) -> Result<bool> {
@@ -65,10 +76,10 @@ impl Subject {
         }
     }
 
-    /// Whether a file of no known format has any text that the filter asks for.
-    pub(super) fn is_spelled_in(&self, bytes: &[u8]) -> bool {
-        let mut texts = self.filter.predicates().flat_map(texts_of).filter(|text| text.len() >= SHORTEST_SOUGHT_TEXT);
-        texts.any(|text| memchr::memmem::find(bytes, text).is_some())
+    /// Whether a file of no known format has any text that the filter asks for. `None` if it asks for none.
+    pub(super) fn is_spelled_in(&self, bytes: &[u8]) -> Option<bool> {
+        let texts = self.filter.predicates().flat_map(texts_of).filter(|text| text.len() >= SHORTEST_SOUGHT_TEXT);
+        texts.map(|text| memchr::memmem::find(bytes, text).is_some()).max()
     }
 }
 

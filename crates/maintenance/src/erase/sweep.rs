@@ -13,7 +13,7 @@ use sastrugi_storage::internal::{Found, compute, identity};
 
 use super::survey::{Listed, Survey};
 use crate::Progress;
-use crate::files::{Kind, Named, Removal, Roots, Stock, statistics_files};
+use crate::files::{Kind, Named, Removal, Roots, Stock, file_name, statistics_files};
 
 /// The most that is read into memory of a file that is not read as rows.
 const MOST_BYTES: u64 = 512 << 20;
@@ -95,7 +95,7 @@ impl Sweep<'_> {
         self.dead.extend(gone.all().filter(|file| !stock.in_use.has(file)).map(identity));
         for lot in gone.into_lots() {
             let spared = self.removal.kept.len();
-            let lot = self.roots.deletable(lot, &stock.in_use, &mut self.removal);
+            let lot = self.roots.deletable(lot, &stock.in_use, &stock.neighbours, &mut self.removal);
             self.roots.delete(lot, &mut self.removal, self.progress).await;
             self.check_spared(table, spared).await?;
         }
@@ -128,7 +128,8 @@ impl Sweep<'_> {
     }
 
     fn left_over(&self, file: &Found, verdict: Verdict) -> Error {
-        let what = if verdict == Verdict::Unreadable { "it cannot be read" } else { "it holds what was to be erased" };
+        let what =
+            if verdict == Verdict::Unreadable { "it cannot be checked" } else { "it holds what was to be erased" };
         let error = left(what, &file.location);
         match self.removal.kept.iter().find(|kept| kept.location() == file.location) {
             Some(kept) => error.with_hint(format_args!("{}: {kept}", kept.reason())),
@@ -140,6 +141,9 @@ impl Sweep<'_> {
     }
 
     async fn judge(&self, table: &Table, file: &Found) -> Result<Verdict> {
+        if let Some(holds) = self.survey.verdict(&file.location) {
+            return Ok(holds_if(holds));
+        }
         let verdict = match Kind::of(&file.location) {
             _ if file.stands_for.is_some() => Ok(Verdict::Clean),
             // Deleting one fails its upload, before any commit can name it.
@@ -147,11 +151,7 @@ impl Sweep<'_> {
             Kind::Metadata => self.judge_metadata(table, file).await,
             Kind::Of(FileFormat::Avro) => self.judge_avro(table, file).await,
             Kind::Of(format) if format != FileFormat::Puffin => self.judge_rows(file, format).await,
-            _ => {
-                let subject = self.survey.examiner.subject.clone();
-                let bytes = table.storage().read_limited(&file.location, MOST_BYTES).await;
-                compute(move || Ok(holds_if(subject.is_spelled_in(&bytes?)))).await
-            }
+            _ => self.judge_bytes(table, file).await,
         };
         match verdict {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Verdict::Clean),
@@ -161,10 +161,30 @@ impl Sweep<'_> {
         }
     }
 
-    async fn judge_rows(&self, file: &Found, format: FileFormat) -> Result<Verdict> {
-        if let Some(holds) = self.survey.verdict(&file.location) {
-            return Ok(holds_if(holds));
+    /// Puffin files, checksums and the version hint have no rows. Any other must be text to be cleared.
+    async fn judge_bytes(&self, table: &Table, file: &Found) -> Result<Verdict> {
+        let name = file_name(&file.location);
+        let has_no_rows = Kind::of(name) != Kind::Other
+            || file.size == 0
+            || name == "version-hint.text"
+            || name.strip_suffix(".crc").is_some();
+        let (subject, bytes) =
+            (self.survey.examiner.subject.clone(), table.storage().read_limited(&file.location, MOST_BYTES).await?);
+        if bytes.starts_with(b"PAR1") {
+            return self.judge_rows(file, FileFormat::Parquet).await;
         }
+        compute(move || {
+            Ok(match subject.is_spelled_in(&bytes) {
+                Some(true) => Verdict::Holds,
+                _ if has_no_rows => Verdict::Clean,
+                Some(false) if str::from_utf8(&bytes).is_ok() && !bytes.contains(&0) => Verdict::Clean,
+                _ => Verdict::Unreadable,
+            })
+        })
+        .await
+    }
+
+    async fn judge_rows(&self, file: &Found, format: FileFormat) -> Result<Verdict> {
         let (examiner, rows) =
             (&self.survey.examiner, StoredRows { path: file.location.clone(), format, size: file.size });
         Ok(holds_if(
@@ -188,7 +208,10 @@ impl Sweep<'_> {
         match compute(parse).await? {
             (Ok(manifest), _) => self.judge_manifest(table, manifest).await,
             (_, Ok(list)) if list.iter().any(|manifest| self.is_dead(manifest.manifest_path())) => Ok(Verdict::Stale),
-            (_, Ok(_)) => Ok(Verdict::Clean),
+            (_, Ok(list)) => Ok(holds_if(list.iter().any(|manifest| {
+                let spec = table.metadata().spec(manifest.partition_spec_id());
+                spec.is_some_and(|spec| self.survey.examiner.subject.shows_in_summaries(spec, manifest))
+            }))),
             _ => self.judge_rows(file, FileFormat::Avro).await,
         }
     }

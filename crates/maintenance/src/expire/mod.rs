@@ -13,7 +13,7 @@ use sastrugi_writer::internal::commit_metadata;
 
 use self::retention::{Expiry, Retention};
 use crate::action::{action, newest, now_ms, report_basics};
-use crate::files::{InUse, Named, Removal, Roots, ensure_collectable, metadata_files, statistics_files};
+use crate::files::{InUse, Named, Neighbours, Removal, Roots, ensure_collectable, metadata_files, statistics_files};
 use crate::text::{counted, listed, verb};
 use crate::{KeptFile, Progress};
 
@@ -154,7 +154,9 @@ async fn unneeded(
     gone.contents.extend(statistics_files(old, |id| expired.contains(&id)).map(str::to_owned));
     let others = statistics_files(new, |id| !expired.contains(&id)).chain(metadata_files(table));
     let in_use = InUse::new(retained.all().chain(others), |location| roots.hold(location));
-    Ok(gone.into_lots().map(|lot| roots.deletable(lot, &in_use, removal)))
+    let doomed: Vec<_> = gone.all().filter(|file| roots.hold(file) && !in_use.has(file)).collect();
+    let neighbours = Neighbours::around(table, doomed.into_iter()).await?;
+    Ok(gone.into_lots().map(|lot| roots.deletable(lot, &in_use, &neighbours, removal)))
 }
 
 /// What an [`Expire`] did, or would do after a dry run. `Display` says it in a few lines.

@@ -21,20 +21,41 @@ const READS_IN_FLIGHT: usize = 8;
 pub(crate) struct Neighbours {
     own: String,
     written_to: [String; 2],
-    folders: BTreeMap<String, String>,
+    folders: BTreeMap<String, Claim>,
+}
+
+struct Claim {
+    owner: String,
+    /// False if the files may be this table's after all: those of a copy of it, say.
+    is_proven: bool,
 }
 
 enum Described {
     Table(Box<TableMetadata>),
-    View,
+    /// A view, or a table that this library cannot read.
+    Stranger,
     Nothing,
 }
 
 impl Neighbours {
+    fn none(table: &Table) -> Result<Self> {
+        let (own, written_to) = (identity(table.metadata().location()), folders_written_to(table.metadata())?);
+        Ok(Self { own, written_to, folders: BTreeMap::new() })
+    }
+
+    /// Those that may own any of `files`, which the table once named. It asks the catalog only about files from outside
+    /// the folders that the table writes to.
+    pub(crate) async fn around<'a>(table: &Table, mut files: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let mut neighbours = Self::none(table)?;
+        if files.any(|file| !neighbours.written_to.iter().any(|folder| lies_under(&identity(file), folder))) {
+            neighbours.add_namespace(table).await?;
+        }
+        Ok(neighbours)
+    }
+
     /// Looks at the metadata files among `strays`, and at the tables of its namespace.
     pub(crate) async fn find(table: &Table, strays: &[Found], in_use: &InUse, progress: &Progress) -> Result<Self> {
-        let (own, written_to) = (identity(table.metadata().location()), folders_written_to(table.metadata())?);
-        let mut neighbours = Self { own, written_to, folders: BTreeMap::new() };
+        let mut neighbours = Self::none(table)?;
         let unnamed =
             strays.iter().filter(|file| Kind::of(&file.location) == Kind::Metadata && file.stands_for.is_none());
         let unnamed: Vec<_> = unnamed.map(|file| file.location.clone()).collect();
@@ -49,9 +70,13 @@ impl Neighbours {
                 Described::Table(other) if folder == own_folder && is_own_version(table, &other, in_use) => {}
                 Described::Nothing if folder == own_folder => {}
                 other => {
-                    neighbours.claim(folder.strip_suffix("/metadata").unwrap_or(folder), &file);
+                    let is_proven = match &other {
+                        Described::Table(other) => other.uuid() != table.metadata().uuid(),
+                        other => matches!(other, Described::Stranger),
+                    };
+                    neighbours.claim(folder.strip_suffix("/metadata").unwrap_or(folder), &file, is_proven);
                     if let Described::Table(other) = other {
-                        neighbours.add(&other, &file);
+                        neighbours.add(&other, &file, is_proven);
                     }
                 }
             }
@@ -72,40 +97,41 @@ impl Neighbours {
         let mut loads = Table::load_many(catalog.clone(), names).stream();
         while let Some((name, loaded)) = loads.next().await {
             match loaded {
-                Ok(other) => self.add(other.metadata(), &name.to_string()),
+                Ok(other) => self.add(other.metadata(), &name.to_string(), true),
                 Err(error) if error.kind() == ErrorKind::Unavailable => return Err(error),
-                Err(error) => tracing::debug!(%error, "could not look at a neighbouring table"),
+                Err(error) => tracing::warn!(%error, "could not look at a neighbouring table"),
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, other: &TableMetadata, owner: &str) {
+    fn add(&mut self, other: &TableMetadata, owner: &str, is_proven: bool) {
         // A table around ours owns only the folders that it writes to.
         let location = Some(other.location().to_owned()).filter(|folder| !lies_under(&self.own, &identity(folder)));
         for folder in location.into_iter().chain(folders_written_to(other).into_iter().flatten()) {
-            self.claim(&identity(&folder), owner);
+            self.claim(&identity(&folder), owner, is_proven);
         }
     }
 
-    fn claim(&mut self, folder: &str, owner: &str) {
-        self.folders.entry(folder.trim_end_matches('/').to_owned()).or_insert_with(|| owner.to_owned());
+    fn claim(&mut self, folder: &str, owner: &str, is_proven: bool) {
+        let claim = self.folders.entry(folder.trim_end_matches('/').to_owned());
+        claim.or_insert_with(|| Claim { owner: owner.to_owned(), is_proven }).is_proven |= is_proven;
     }
 
     /// The innermost such folder that holds `location`, and its owner.
-    fn claim_on(&self, location: &str) -> Option<(&String, &String)> {
+    fn claim_on(&self, location: &str) -> Option<(&String, &Claim)> {
         let location = identity(location);
         location.rmatch_indices('/').find_map(|(at, _)| self.folders.get_key_value(&location[..at]))
     }
 
     pub(crate) fn owner_of(&self, location: &str) -> Option<&str> {
-        self.claim_on(location).map(|(_, owner)| owner.as_str())
+        self.claim_on(location).map(|(_, claim)| claim.owner.as_str())
     }
 
     /// Whether it lies in a folder of theirs that this table does not write to.
     pub(crate) fn is_theirs_alone(&self, location: &str) -> bool {
         let is_shared = |folder: &String| self.written_to.iter().any(|ours| ours == folder || lies_under(ours, folder));
-        self.claim_on(location).is_some_and(|(folder, _)| !is_shared(folder))
+        self.claim_on(location).is_some_and(|(folder, claim)| claim.is_proven && !is_shared(folder))
     }
 }
 
@@ -116,8 +142,12 @@ pub(crate) fn folders_written_to(metadata: &TableMetadata) -> Result<[String; 2]
 
 async fn describe(storage: Storage, file: String) -> Result<(String, Described)> {
     let parse = |bytes: &[u8]| {
-        let view = |_| ViewMetadata::from_bytes(bytes).map_or(Described::Nothing, |_| Described::View);
-        Ok(TableMetadata::from_bytes(bytes).map_or_else(view, |table| Described::Table(table.into())))
+        let is_whole = || bytes.trim_ascii_end().ends_with(b"}") || ViewMetadata::from_bytes(bytes).is_ok();
+        Ok(match TableMetadata::from_bytes(bytes) {
+            Ok(table) => Described::Table(table.into()),
+            Err(error) if error.kind() == ErrorKind::Unsupported || is_whole() => Described::Stranger,
+            Err(_) => Described::Nothing,
+        })
     };
     match read_metadata_file(&storage, &file, parse).await {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CorruptFile) => {

@@ -2,12 +2,13 @@
 
 use futures::{StreamExt, stream};
 use sastrugi_catalog::Table;
+use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, Result};
 use sastrugi_storage::Storage;
 use sastrugi_storage::internal::{Found, absolute, delete_under, identity, list_everything, remove_empty_folders};
 use sastrugi_writer::internal::{Properties, is_staged};
 
-use super::{InUse, KeepReason, Removal, lies_under};
+use super::{InUse, KeepReason, Neighbours, Removal, folders_written_to, lies_under};
 use crate::Progress;
 
 const DELETES_IN_FLIGHT: usize = 32;
@@ -49,6 +50,11 @@ impl Roots {
         self.identities.iter().any(|root| lies_under(&location, root))
     }
 
+    /// The folders that the table writes to, and that are in no root.
+    pub(crate) fn unapproved(&self, metadata: &TableMetadata) -> Result<Vec<String>> {
+        Ok(folders_written_to(metadata)?.into_iter().filter(|folder| !self.hold(&format!("{folder}/file"))).collect())
+    }
+
     /// Everything in them once, sorted.
     pub(crate) async fn list(&self, progress: &Progress) -> Result<Vec<Found>> {
         progress.begin("listing files", self.folders.len());
@@ -63,11 +69,20 @@ impl Roots {
     }
 
     /// Those of `files` that are in the roots and cannot be in use. Any that is spared in doubt is noted.
-    pub(crate) fn deletable(&self, mut files: Vec<String>, in_use: &InUse, removal: &mut Removal) -> Vec<String> {
+    pub(crate) fn deletable(
+        &self,
+        mut files: Vec<String>,
+        in_use: &InUse,
+        neighbours: &Neighbours,
+        removal: &mut Removal,
+    ) -> Vec<String> {
         files.retain(|file| {
             match in_use.lookalike(file) {
                 _ if in_use.has(file) => {}
                 _ if !self.hold(file) => removal.keep(file, KeepReason::OutsideRoots, ""),
+                _ if neighbours.is_theirs_alone(file) => {
+                    removal.keep(file, KeepReason::OtherTable, neighbours.owner_of(file).unwrap_or_default());
+                }
                 Some(other) => removal.keep(file, KeepReason::MayBeInUse, other),
                 None => return true,
             }

@@ -8,12 +8,13 @@ use sastrugi_spec::{SnapshotId, Type};
 use super::finding::FindingKind::{Count, Metrics, Partition, RowId, SequenceNumber};
 use super::finding::Findings;
 
-/// The names that a summary has for the things that it totals.
-pub(super) const TOTALLED: [&str; 6] =
-    ["data-files", "delete-files", "records", "position-deletes", "equality-deletes", "files-size"];
+/// The names that a summary has for the things that it totals. Sizes are left out, since Iceberg Java does not count
+/// those of imported files.
+pub(super) const TOTALLED: [&str; 5] =
+    ["data-files", "delete-files", "records", "position-deletes", "equality-deletes"];
 
 /// An amount of each of [`TOTALLED`].
-pub(super) type Totals = [u64; 6];
+pub(super) type Totals = [u64; 5];
 
 /// What a snapshot's summary is held against.
 #[derive(Default)]
@@ -28,11 +29,11 @@ pub(super) fn add(sum: &mut Totals, more: Totals) {
 }
 
 fn totals_of(file: &DataFile) -> Totals {
-    let (rows, size) = (file.record_count(), file.content_size_in_bytes().unwrap_or(file.file_size_in_bytes()));
+    let rows = file.record_count();
     match file.content() {
-        FileContent::Data => [1, 0, rows, 0, 0, size],
-        FileContent::EqualityDeletes => [0, 1, 0, 0, rows, size],
-        _ => [0, 1, 0, rows, 0, size],
+        FileContent::Data => [1, 0, rows, 0, 0],
+        FileContent::EqualityDeletes => [0, 1, 0, 0, rows],
+        _ => [0, 1, 0, rows, 0],
     }
 }
 

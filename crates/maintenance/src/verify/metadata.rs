@@ -8,14 +8,6 @@ use super::finding::FindingKind::{Metadata, RowId, SequenceNumber};
 use super::finding::Findings;
 
 pub(super) fn check(metadata: &TableMetadata, file: &str, findings: &mut Findings) {
-    let last = metadata.last_column_id();
-    if let Some(schema) = metadata.schemas().iter().find(|schema| schema.highest_field_id() > last) {
-        findings.add(
-            Metadata,
-            file,
-            format_args!("schema {} has a column id above last-column-id, {last}", schema.id()),
-        );
-    }
     for (name, reference) in metadata.refs().iter().filter(|(_, it)| metadata.snapshot(it.snapshot_id()).is_none()) {
         findings.add(
             Metadata,

@@ -67,6 +67,23 @@ impl RowChecker {
         Schema::new(schema.fields().iter().map(|field| promoted(field, &self.metadata)))
     }
 
+    /// In a file without field ids, the place of a column that the partition gives may hold another.
+    async fn stored_columns(&self, file: &DataFile, columns: &Schema) -> Schema {
+        let fields = self.metadata.spec(file.spec_id()).into_iter().flat_map(|spec| spec.fields());
+        let given: Vec<_> =
+            fields.filter(|it| *it.transform() == Transform::Identity).filter_map(|it| it.source_id()).collect();
+        let mut probe = StoredRows::of(file).read(
+            &self.reader,
+            &self.workers,
+            &columns.select(given.clone()),
+            self.mapping.clone(),
+        );
+        match given.is_empty() || probe.try_next().await.is_ok() {
+            true => columns.clone(),
+            false => columns.select(columns.fields().iter().map(Field::id).filter(|id| !given.contains(id))),
+        }
+    }
+
     /// Decodes every one of `columns`, or those that a delete file is read by.
     pub(super) async fn check(
         &self,
@@ -80,7 +97,7 @@ impl RowChecker {
                 (columns.clone(), Some(NameMapping::from_schema(&columns)))
             }
             FileContent::EqualityDeletes => (columns.select(file.equality_ids().iter().copied()), self.mapping.clone()),
-            _ => (columns.clone(), self.mapping.clone()),
+            _ => (self.stored_columns(&file, columns).await, self.mapping.clone()),
         };
         let mut batches = StoredRows::of(&file).read(&self.reader, &self.workers, &columns, mapping);
         let (path, partition) = (file.file_path().to_owned(), vec![(false, false); file.partition().values().len()]);

@@ -60,7 +60,8 @@ pub(super) fn check_list(
             }
         }
     }
-    let knows_authors = snapshot.manifest_list().is_some() && list.iter().all(|it| it.added_snapshot_id().is_some());
+    // A tool that reads JSON numbers as floats leaves a snapshot with another id than its manifests have.
+    let knows_authors = snapshot.manifest_list().is_some() && list.iter().any(|it| it.added_snapshot_id() == Some(id));
     for (prefix, totals) in [("total", live), ("added", added)].into_iter().take(1 + usize::from(knows_authors)) {
         for (name, found) in TOTALLED.into_iter().zip(totals).filter(|_| is_whole) {
             let key = format!("{prefix}-{name}");

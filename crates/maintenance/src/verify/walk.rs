@@ -29,7 +29,8 @@ pub(super) struct Walk {
     pub(super) findings: Findings,
     /// Of the manifests that could be read.
     digests: HashMap<String, Digest>,
-    pub(super) manifests: HashSet<String>,
+    /// Each as the latest list has it.
+    pub(super) manifests: HashMap<String, ManifestFile>,
     /// By path and offset.
     pub(super) files: HashSet<(String, Option<u64>)>,
     row_counts: HashMap<String, u64>,
@@ -44,7 +45,7 @@ impl Walk {
             progress: progress.clone(),
             findings: Findings::default(),
             digests: HashMap::new(),
-            manifests: HashSet::new(),
+            manifests: HashMap::new(),
             files: HashSet::new(),
             row_counts: HashMap::new(),
             last_positions: HashMap::new(),
@@ -69,7 +70,7 @@ impl Walk {
             let file = snapshot.manifest_list().unwrap_or(metadata_file);
             let Some(list) = self.findings.unless_failed(file, list)? else { continue };
             let columns = self.rows.as_ref().map(|rows| rows.columns_of(&snapshot)).transpose()?;
-            let new = list.iter().filter(|it| self.manifests.insert(it.manifest_path().to_owned())).cloned().collect();
+            let new = list.iter().filter(|it| self.is_new(it)).cloned().collect();
             self.check_manifests(new, columns).await?;
             snapshot::check_list(&snapshot, &list, &self.digests, file, &mut self.findings);
             // These take time in step with the whole table, so they are left out for the rest of its history.
@@ -87,6 +88,14 @@ impl Walk {
             }
         }
         Ok(())
+    }
+
+    /// Also if this list says something else of it than the one before.
+    fn is_new(&mut self, manifest: &ManifestFile) -> bool {
+        let earlier = self.manifests.insert(manifest.manifest_path().to_owned(), manifest.clone());
+        earlier.is_none_or(|it| {
+            it.manifest_length() != manifest.manifest_length() || it.partitions() != manifest.partitions()
+        })
     }
 
     async fn check_manifests(&mut self, manifests: Vec<ManifestFile>, columns: Option<Schema>) -> Result<()> {

@@ -7,9 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
 use sastrugi_catalog::Table;
+use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_reader::TableScanExt;
 use sastrugi_spec::manifest::{DataFile, FileContent, ManifestReader};
-use sastrugi_spec::{Field, FormatVersion, PartitionSpec, Schema, Type};
+use sastrugi_spec::{Field, FormatVersion, PartitionSpec, Schema, SnapshotId, Type};
 use sastrugi_testkit::{FaultyCatalog, Warehouse};
 use sastrugi_writer::TableWriteExt;
 
@@ -45,22 +46,38 @@ impl Fixture {
         Self { table, ..fixture }
     }
 
-    /// The data and delete files on the disk that no snapshot names.
     pub(crate) async fn orphans(&self) -> BTreeSet<String> {
-        let table = self.warehouse.load("t").await;
-        let stored = self.warehouse.files().into_iter().map(|path| format!("file://{}", path.display()));
-        let mut stored: BTreeSet<_> = stored.filter(|path| !path.ends_with(".json")).collect();
-        for snapshot in table.metadata().snapshots() {
-            stored.remove(snapshot.manifest_list().unwrap());
-            for manifest in table.manifests(snapshot).await.unwrap().iter() {
-                stored.remove(manifest.manifest_path());
-            }
-            for file in files_of(&table, snapshot).await {
-                stored.remove(file.file_path());
-            }
-        }
-        stored
+        orphans(&self.warehouse).await
     }
+}
+
+/// The files on the disk, other than metadata files, that no snapshot of the table `t` names.
+pub(crate) async fn orphans(warehouse: &Warehouse) -> BTreeSet<String> {
+    let table = warehouse.load("t").await;
+    let stored = warehouse.files().into_iter().map(|path| format!("file://{}", path.display()));
+    let mut stored: BTreeSet<_> = stored.filter(|path| !path.ends_with(".json")).collect();
+    for snapshot in table.metadata().snapshots() {
+        stored.remove(snapshot.manifest_list().unwrap());
+        for manifest in table.manifests(snapshot).await.unwrap().iter() {
+            stored.remove(manifest.manifest_path());
+        }
+        for file in files_of(&table, snapshot).await {
+            stored.remove(file.file_path());
+        }
+    }
+    stored
+}
+
+pub(crate) fn on_disk(location: &str) -> &std::path::Path {
+    location.trim_start_matches("file://").as_ref()
+}
+
+pub(crate) fn head(table: &Table) -> SnapshotId {
+    table.metadata().current_snapshot().unwrap().id()
+}
+
+pub(crate) async fn assert_sound(table: &Table) {
+    assert_eq!(table.verify().deep().await.unwrap().findings(), []);
 }
 
 pub(crate) fn ids(ids: impl IntoIterator<Item = i64>) -> RecordBatch {
@@ -83,7 +100,7 @@ pub(crate) async fn column(table: &Table, branch: &str, name: &str) -> Vec<i64> 
 async fn files_of(table: &Table, snapshot: &sastrugi_spec::table::Snapshot) -> Vec<DataFile> {
     let mut files = Vec::new();
     for manifest in table.manifests(snapshot).await.unwrap().iter() {
-        let ty = table.metadata().partition_type(table.metadata().default_spec());
+        let ty = table.metadata().partition_type(table.metadata().spec(manifest.partition_spec_id()).unwrap());
         let bytes = table.manifest_bytes(manifest).await.unwrap();
         let entries = ManifestReader::new(manifest, &ty, &bytes).unwrap().entries().unwrap();
         files.extend(entries.into_iter().filter(|entry| entry.is_live()).map(|entry| entry.into_data_file()));

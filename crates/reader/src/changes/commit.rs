@@ -27,6 +27,8 @@ pub(super) struct CommitReader {
     table: Table,
     scan: BoundScan,
     matcher: Arc<Matcher>,
+    /// For a commit whose parent has no row ids, as the first after an upgrade.
+    matcher_without_lineage: Arc<Matcher>,
     schema: SchemaRef,
 }
 
@@ -48,9 +50,14 @@ impl CommitReader {
         // Rows that differ only in lineage are the same, unless the caller sees or goes by it.
         let lineage = [FieldId::ROW_ID, FieldId::LAST_UPDATED_SEQUENCE_NUMBER].into_iter();
         let lineage = lineage.filter(|id| key.contains(id) || scan.projection().field(*id).is_some());
-        let position = Field::required(FieldId::POS, "_pos in its file", Type::Long);
-        let compared = own.fields().iter().chain(lineage.filter_map(|id| all.field(id))).cloned().chain([position]);
-        let matcher = Arc::new(Matcher::new(Schema::new(compared)?, key));
+        let matcher = |lineage: Vec<FieldId>, key| -> Result<_> {
+            let position = Field::required(FieldId::POS, "_pos in its file", Type::Long);
+            let compared = own.fields().iter().chain(lineage.into_iter().filter_map(|id| all.field(id)));
+            Ok(Arc::new(Matcher::new(Schema::new(compared.cloned().chain([position]))?, key)))
+        };
+        let matcher_without_lineage =
+            matcher(Vec::new(), if key.contains(&FieldId::ROW_ID) { Vec::new() } else { key.clone() })?;
+        let matcher = matcher(lineage.collect(), key)?;
 
         let added = [
             Field::required(2_147_483_543, "_change_type", Type::String),
@@ -59,7 +66,13 @@ impl CommitReader {
         ];
         let schema = Schema::new(scan.projection().fields().iter().cloned().chain(added))?;
         let (schema, scan) = (to_arrow_schema(&schema, StringLayout::Plain).into(), scan.with_all_deletes());
-        Ok(Self { table: table.clone(), scan: scan.planned_by(Some(ScanPlanning::Client)), matcher, schema })
+        Ok(Self {
+            table: table.clone(),
+            scan: scan.planned_by(Some(ScanPlanning::Client)),
+            matcher,
+            matcher_without_lineage,
+            schema,
+        })
     }
 
     pub(super) fn schema(&self) -> SchemaRef {
@@ -73,8 +86,10 @@ impl CommitReader {
         ordinal: i32,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let (id, reader) = (snapshot.id(), TaskReader::new(self.table.storage().clone()));
+        let lacks_lineage = parent.as_ref().is_some_and(|parent| parent.first_row_id().is_none());
+        let matcher = if lacks_lineage { &self.matcher_without_lineage } else { &self.matcher };
         let difference = difference(&self.table, &self.scan, &reader, parent, snapshot).await?;
-        let kinds = CHANGE_TYPES.into_iter().zip(self.matcher.sort_out(&reader, difference).await?);
+        let kinds = CHANGE_TYPES.into_iter().zip(matcher.sort_out(&reader, difference).await?);
         let (kinds, tasks): (Vec<_>, Vec<_>) =
             kinds.flat_map(|(kind, tasks)| tasks.into_iter().map(move |task| (kind, task))).unzip();
         if tasks.is_empty() {

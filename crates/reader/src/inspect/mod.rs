@@ -120,7 +120,11 @@ impl Inspect {
             M::Partitions => partitions::rows(metadata, partitions::totals(table, snapshots.first()).await?),
             M::PositionDeletes => return position_deletes::batches(table, self.manifests(&snapshots).await?, layout),
             _ => {
-                return Ok(FileRows::new(metadata, self.kind).batches(table, self.manifests(&snapshots).await?, layout));
+                return Ok(FileRows::new(metadata, self.kind).batches(
+                    table,
+                    self.manifests(&snapshots).await?,
+                    layout,
+                ));
             }
         };
         Ok(stream::iter([layout.batch(rows)]).boxed())

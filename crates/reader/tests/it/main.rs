@@ -3,11 +3,13 @@
 
 #[cfg(feature = "avro")]
 mod avro;
+mod changes;
 mod damage;
 mod deletes;
 mod evolution;
 mod fixture;
 mod flat_columns;
+mod inspect;
 mod metadata_columns;
 #[cfg(feature = "orc")]
 mod orc;

@@ -72,7 +72,17 @@ impl CherryPick {
         change
             .before_attempt(move |table| {
                 let (branch, source) = (branch.clone(), source.clone());
-                async move { check_unpicked(&*history_of(&table).await?, &branch, &source) }
+                async move {
+                    let history = history_of(&table).await?;
+                    if history.snapshot(source.id()).is_none() {
+                        // Its files may have gone with it.
+                        return Err(Error::new(
+                            ErrorKind::NotFound,
+                            format_args!("snapshot {} has expired", source.id()),
+                        ));
+                    }
+                    check_unpicked(&history, &branch, &source)
+                }
             })
             .run()
             .await

@@ -19,6 +19,7 @@ pub(super) struct Version {
     pub(super) is_append: bool,
     /// The version that it was cherry-picked from.
     pub(super) source: Option<usize>,
+    pub(super) is_expired: bool,
     columns: Vec<Column>,
     has_lineage: bool,
 }
@@ -49,8 +50,14 @@ impl Model {
         self.head(branch).map(|head| self.versions[head].rows.clone()).unwrap_or_default()
     }
 
+    pub(super) fn retained(&self) -> impl Iterator<Item = (usize, &Version)> {
+        self.versions.iter().enumerate().filter(|(_, version)| !version.is_expired)
+    }
+
     pub(super) fn ancestors(&self, version: Option<usize>) -> Vec<usize> {
-        std::iter::successors(version, |child| self.versions[*child].parent).collect()
+        std::iter::successors(version, |child| self.versions[*child].parent)
+            .take_while(|it| !self.versions[*it].is_expired)
+            .collect()
     }
 
     /// Records that an operation has left `rows` on `branch`. One that changed no row may have committed nothing.
@@ -70,8 +77,13 @@ impl Model {
         branch: &'static str,
         mut rows: Rows,
     ) -> Option<&mut Version> {
-        let (snapshot, parent) = (table.metadata().snapshot(id).unwrap(), self.head(branch));
-        assert_eq!(snapshot.parent_id(), parent.map(|parent| self.versions[parent].id));
+        let snapshot = table.metadata().snapshot(id).unwrap();
+        // Only an erasure makes a snapshot and expires it.
+        let parent = self.head(branch).filter(|head| !self.versions[*head].is_expired);
+        assert_eq!(
+            snapshot.parent_id().filter(|it| table.metadata().snapshot(*it).is_some()),
+            parent.map(|it| self.versions[it].id)
+        );
 
         let (number, has_lineage) = (snapshot.sequence_number(), self.format == FormatVersion::V3);
         let found = read(table.scan().snapshot(id), &self.columns, has_lineage).await;
@@ -86,7 +98,8 @@ impl Model {
             }
         }
         let columns = self.columns.clone();
-        let version = Version { id, parent, rows, is_append: false, source: None, columns, has_lineage };
+        let version =
+            Version { id, parent, rows, is_append: false, source: None, is_expired: false, columns, has_lineage };
         version.assert_is(&found, &self.columns);
         self.branches.insert(branch, self.versions.len());
         self.versions.push(version);
@@ -102,13 +115,13 @@ impl Model {
         let named = self.branches.iter().map(|(name, head)| (*name, *head)).chain(self.tag.map(|at| ("tag", at)));
         let expected: BTreeMap<_, _> = named.map(|(name, at)| (name, self.versions[at].id)).collect();
         assert_eq!(expected, metadata.refs().iter().map(|(name, it)| (name.as_str(), it.snapshot_id())).collect());
-        assert_eq!((metadata.format_version(), metadata.snapshots().len()), (self.format, self.versions.len()));
+        assert_eq!((metadata.format_version(), metadata.snapshots().len()), (self.format, self.retained().count()));
     }
 
     /// Reads every snapshot with its own schema, and every branch with the current one.
     pub(super) async fn assert_all_snapshots(&self, table: &Table) {
         let with_lineage = self.format == FormatVersion::V3;
-        for version in &self.versions {
+        for (_, version) in self.retained() {
             let scan = table.scan().snapshot(version.id);
             version.assert_is(&read(scan.clone(), &version.columns, with_lineage).await, &version.columns);
             assert_eq!(scan.count().await.unwrap(), version.rows.len() as u64);

@@ -1,15 +1,18 @@
-//! Random sequences of every operation, against a model of what each snapshot must hold.
+//! Random sequences of every operation and of maintenance, some of them at once, against a model of what each snapshot must hold.
 //!
 //! `SASTRUGI_MODEL_SEEDS=100..500` runs other seeds. A failure prints its seed and the steps that led to it.
 #![allow(clippy::print_stdout)]
 
+mod changelog;
 mod definition;
 mod history;
+mod maintenance;
 mod row_changes;
 mod rows;
 
 use rand::prelude::*;
 use sastrugi_catalog::Table;
+use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_spec::{ErrorKind, Field, FormatVersion, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::{TableWriteExt, Transaction};
@@ -18,7 +21,7 @@ use self::history::Model;
 use self::rows::{Column, DAY, KEY, REGION};
 use crate::fixture::NewTable;
 
-const STEPS: usize = 30;
+const STEPS: usize = 40;
 const BRANCHES: [&str; 4] = ["main", "main", "main", "side"];
 const PARTITION_FIELDS: [&str; 5] =
     ["region", "bucket(2, id)", "month(day)", "truncate(1, region)", "truncate(20, id)"];
@@ -85,7 +88,7 @@ impl Run {
         let (table, model) = (self.table.clone(), &mut self.model);
         let branch = *model.branches.keys().choose(&mut self.random).unwrap();
         let (history, target) =
-            (model.ancestors(model.head(branch)), self.random.random_range(0..model.versions.len()));
+            (model.ancestors(model.head(branch)), model.retained().choose(&mut self.random).unwrap().0);
         let (id, follows) = (model.versions[target].id, model.ancestors(Some(target)).contains(&history[0]));
         let origin = |version: usize| model.versions[version].source.unwrap_or(version);
         let is_picked = history.iter().any(|version| origin(*version) == origin(target));
@@ -130,11 +133,17 @@ async fn play(format: FormatVersion) {
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let mut run = Run::new(format, seed).await;
         for _ in 0..STEPS {
-            if run.random.random_bool(0.1) { run.transaction().await } else { run.step().await }
+            match run.random.random_range(0..10) {
+                0 => run.transaction().await,
+                1..=3 if run.model.branches.contains_key("main") => run.maintain().await,
+                _ => run.step().await,
+            }
         }
         let reloaded = Table::load(run.table.catalog().unwrap().clone(), run.table.name().unwrap()).await.unwrap();
         run.model.assert_describes(&reloaded);
         run.model.assert_all_snapshots(&reloaded).await;
+        run.model.assert_changes_replay(&reloaded).await;
+        assert_eq!(reloaded.verify().deep().await.unwrap().findings(), []);
     }
 }
 
