@@ -9,7 +9,7 @@ from make_tables import COMMITS, DELETE_KEY, PLANNING_KEY, POINT_KEY
 
 @dataclass(frozen=True)
 class Job:
-    kind: Literal["scan", "plan", "append", "commits", "delete", "upsert"]
+    kind: Literal["scan", "plan", "append", "commits", "delete", "upsert", "compact"]
     filter: Literal["all", "q6", "point", "range"] = "all"
     partition: Literal["none", "month", "day"] = "none"
     key: int = 0  # The literal of a filter: l_orderkey for point and range, l_partkey for a delete.
@@ -19,12 +19,12 @@ class Job:
     files: Sequence[str] = ()  # For the yardsticks: the files that must be read.
     source: str = ""  # The Parquet file to append or upsert from.
     endpoint: str = ""  # The S3 server that has the table.
-    # One directory for each run, to write bench.lineitem in. For a change of rows it has the table's first version.
+    # One directory for each run, to write bench.lineitem in. For a change it has the table's first version.
     warehouses: Sequence[str] = ()
 
     @property
-    def changes_rows(self) -> bool:
-        return self.kind in ("delete", "upsert")
+    def changes_table(self) -> bool:
+        return self.kind in ("delete", "upsert", "compact")
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,7 @@ WORKLOADS = {
     "S7": Workload("S3: 5,000 tiny files", FULL, "tiny", (*OURS, *S3_READERS), far=True),
     "R1": Workload("Delete 1%", Job("delete", key=DELETE_KEY), "monthly", (*OURS, *CHANGERS)),
     "R2": Workload("Upsert 100,000 rows", Job("upsert"), "monthly", (*OURS, *CHANGERS)),
+    "M1": Workload("Compact 2,000 files", Job("compact"), "fragments", (*OURS, "spark")),
 }
 WORKLOADS |= {
     f"C{name[1:]}": replace(WORKLOADS[name], peers=OURS, one_core=True) for name in ("W1", "W4a", "W5a", "W5b")

@@ -43,8 +43,14 @@ def branched_off(metadata: str, warehouse: Path) -> Iterator[None]:
 
 def read_back(warehouse: Path, peer: str, job: Job) -> tuple[dict[str, int], str]:
     """The answer held by the newest snapshot, and a description of the files that were written."""
-    if job.changes_rows:
-        return totals(f"iceberg_scan({quoted(str(newest_metadata(warehouse)))})"), ""
+    if job.changes_table:
+        newest, described = str(newest_metadata(warehouse)), ""
+        if job.kind == "compact":
+            sizes = [task.file.file_size_in_bytes for task in StaticTable.from_metadata(newest).scan().plan_files()]
+            described = f"{len(sizes)} files, {sum(sizes) / 2**20:.1f} MiB"
+            if len(sizes) > 10:
+                raise ValueError(f"the table still has {described}")
+        return totals(f"iceberg_scan({quoted(newest)})"), described
     files = sorted(map(str, warehouse.rglob("*.parquet")))
     if peer != "floor":
         table = StaticTable.from_metadata(str(newest_metadata(warehouse)))

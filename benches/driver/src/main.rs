@@ -87,7 +87,7 @@ async fn main() -> Result<()> {
             let rows = source(&job)?.next().ok_or("the source is empty")??;
             timed(commits(&job, &lake.await?, rows)).await
         }
-        (_, "delete" | "upsert") => {
+        (_, "delete" | "upsert" | "compact") => {
             let lake = lake.await?;
             let _ = lake.register_table(TABLE, format!("{warehouse}/bench/lineitem/metadata/v1.metadata.json")).await?;
             timed(change(&job, &lake)).await
@@ -175,6 +175,7 @@ async fn change(job: &Job, lake: &Lake) -> Result<Answer> {
     let table = lake.load_table(TABLE).await?;
     let _ = match job.kind.as_str() {
         "delete" => table.delete(col("l_partkey").lt_eq(job.key)).await?,
+        "compact" => table.compact().await?.into_table(),
         _ => {
             table
                 .merge(source(job)?.collect::<std::result::Result<Vec<_>, _>>()?, ["l_orderkey", "l_linenumber"])
