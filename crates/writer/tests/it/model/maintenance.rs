@@ -105,7 +105,8 @@ impl Run {
     async fn erase(&mut self) {
         let key = self.random.random_range(0..=self.last_key);
         println!("erase {key}");
-        let report = self.table.erase(format!("id = {key}")).orphans_older_than_ms(i64::MAX).await.unwrap();
+        let erase = self.table.erase(format!("id = {key}")).approve_root("memory://elsewhere");
+        let report = erase.orphans_older_than_ms(i64::MAX).await.unwrap();
         self.refresh().await;
         self.model.tag.take_if(|_| !report.tags().is_empty());
         for (branch, head) in self.model.branches.clone() {
