@@ -59,8 +59,9 @@ pub mod internal {
     pub use crate::extra::Extra;
     pub use crate::partition::kernels::*;
     pub use crate::suggest::{name_hint, nearest_name};
+    pub use crate::table::now_ms;
     pub use crate::task::deletes::DeleteGroup;
     pub use crate::task::{TaskColumns, TaskParts, TaskVersion};
-    pub use crate::update::expiry::check_against_expiry;
+    pub use crate::update::expiry::{SOURCE_SNAPSHOT_ID, check_against_expiry};
     pub use crate::value::{Scalar, decimal_bytes_needed, decimal_from_bytes};
 }

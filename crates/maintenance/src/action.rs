@@ -1,7 +1,5 @@
 //! What all actions have in common.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use sastrugi_catalog::Table;
 use sastrugi_spec::internal::name_hint;
 use sastrugi_spec::table::{MAIN_BRANCH, RefKind, Snapshot, TableMetadata};
@@ -79,8 +77,4 @@ pub(crate) fn head<'a>(metadata: &'a TableMetadata, branch: &str) -> Result<Opti
 pub(crate) fn branches(metadata: &TableMetadata) -> Vec<String> {
     let others = metadata.refs().iter().filter(|(name, it)| it.kind() == RefKind::Branch && *name != MAIN_BRANCH);
     [MAIN_BRANCH.to_owned()].into_iter().chain(others.map(|(name, _)| name.clone())).collect()
-}
-
-pub(crate) fn now_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }

@@ -5,9 +5,10 @@ use std::fmt;
 
 use sastrugi_catalog::Table;
 use sastrugi_spec::Result;
+use sastrugi_spec::internal::now_ms;
 use sastrugi_storage::internal::{Found, identity};
 
-use crate::action::{action, newest, now_ms, report_basics};
+use crate::action::{action, newest, report_basics};
 use crate::files::{Kind, Removal, Roots, Stock, ensure_collectable, file_name, folders_written_to, lies_under};
 use crate::text::{counted, size, verb};
 use crate::{KeepReason, KeptFile, Progress};

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::Filter;
+use sastrugi_spec::internal::now_ms;
 use sastrugi_spec::manifest::FileContent;
 use sastrugi_spec::table::MAIN_BRANCH;
 use sastrugi_spec::{Result, ScanTask};
 use sastrugi_writer::internal::Properties;
 
-use crate::action::now_ms;
 use crate::compact::plan::Criteria;
 use crate::expire::retention::Retention;
 use crate::files::ensure_collectable;

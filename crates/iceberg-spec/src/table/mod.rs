@@ -24,6 +24,8 @@ pub use snapshot::{Snapshot, SnapshotBuilder};
 pub use statistics::{PartitionStatisticsFile, StatisticsBlob, StatisticsFile};
 pub use summary::{Operation, Summary};
 
-pub(crate) fn now_ms() -> i64 {
+/// Milliseconds since 1970 UTC.
+#[doc(hidden)]
+pub fn now_ms() -> i64 {
     chrono::Utc::now().timestamp_millis()
 }

@@ -6,6 +6,9 @@ use super::TableUpdate;
 use crate::table::TableMetadata;
 use crate::{Error, ErrorKind, Result, SnapshotId};
 
+/// The key in a summary for the snapshot that was cherry-picked.
+pub const SOURCE_SNAPSHOT_ID: &str = "source-snapshot-id";
+
 /// Fails if `updates`, which were prepared against `base`, would now remove the snapshot of a new branch or tag, or add
 /// a snapshot that takes its files from one that has expired since.
 pub fn check_against_expiry(updates: &[TableUpdate], base: &TableMetadata, now: &TableMetadata) -> Result<()> {
@@ -18,7 +21,7 @@ pub fn check_against_expiry(updates: &[TableUpdate], base: &TableMetadata, now: 
                 endangered.map(|(name, _)| format!("{name:?} has been set to a snapshot that was to expire"))
             }
             TableUpdate::AddSnapshot { snapshot } => {
-                let picked = snapshot.summary().get("source-snapshot-id").and_then(|id| id.parse().ok());
+                let picked = snapshot.summary().get(SOURCE_SNAPSHOT_ID).and_then(|id| id.parse().ok());
                 let mut sources = snapshot.parent_id().into_iter().chain(picked.map(SnapshotId));
                 let gone = sources.find(|id| base.snapshot(*id).is_some() && now.snapshot(*id).is_none());
                 gone.map(|id| format!("snapshot {id}, which the new one is made from, has expired"))

@@ -7,12 +7,13 @@ use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sastrugi_catalog::Table;
+use sastrugi_spec::internal::now_ms;
 use sastrugi_spec::table::{Snapshot, TableMetadata};
 use sastrugi_spec::{Error, Result, SnapshotId};
 use sastrugi_writer::internal::commit_metadata;
 
 use self::retention::{Expiry, Retention};
-use crate::action::{action, newest, now_ms, report_basics};
+use crate::action::{action, newest, report_basics};
 use crate::files::{InUse, Named, Neighbours, Removal, Roots, ensure_collectable, metadata_files, statistics_files};
 use crate::text::{counted, listed, verb};
 use crate::{KeptFile, Progress};

@@ -5,6 +5,7 @@ use std::future::ready;
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::Table;
+use sastrugi_spec::internal::SOURCE_SNAPSHOT_ID;
 use sastrugi_spec::manifest::{DataFile, EntryStatus, ManifestContent, ManifestEntry, ManifestFile, ManifestReader};
 use sastrugi_spec::table::{MAIN_BRANCH, Operation, Snapshot, TableMetadata};
 use sastrugi_spec::{Error, ErrorKind, Result};
@@ -16,7 +17,6 @@ use crate::evolve::edit;
 use crate::operation::in_span;
 use crate::snapshot::{COMMIT_KEY, MANIFESTS_IN_FLIGHT, REPLACE_PARTITIONS, history_of};
 
-const SOURCE_SNAPSHOT_ID: &str = "source-snapshot-id";
 const STAGED_WAP_ID: &str = "wap.id";
 const PUBLISHED_WAP_ID: &str = "published-wap-id";
 
