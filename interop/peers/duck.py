@@ -17,11 +17,15 @@ class Duck:
     def __init__(self) -> None:
         self.connection = duckdb.connect(config={"autoinstall_known_extensions": False})
         for name in ("avro", "httpfs", "iceberg"):
-            wheel = Path(str(files(f"duckdb_extension_{name}")))
-            self.connection.load_extension(str(next(wheel.rglob("*.duckdb_extension"))))
+            self.load_extension(name)
         self.execute("SET TimeZone = 'UTC'")
         # With its cache, DuckDB sometimes takes one deletion vector of a Puffin file for another, Spark's too.
         self.execute("SET enable_external_file_cache = false")
+
+    def load_extension(self, name: str) -> None:
+        """From its Python package."""
+        wheel = Path(str(files(f"duckdb_extension_{name}")))
+        self.connection.load_extension(str(next(wheel.rglob("*.duckdb_extension"))))
 
     def attach(self, name: str, uri: str) -> None:
         """Adds a REST catalog that needs no authentication."""

@@ -20,11 +20,12 @@ from peers.process import run
 
 @cache
 def executables() -> dict[tuple[str, str], Path]:
-    """What Cargo built, by kind of target and name."""
+    """What Cargo built, by kind of target and name. An example counts as a `bin`."""
     recorded = os.environ.get("SASTRUGI_ARTIFACTS")
     output = Path(recorded).read_bytes() if recorded else run([INTEROP / "build"], timeout=3600)
     built = [message for message in map(json.loads, output.splitlines()) if message.get("executable")]
-    return {(each["target"]["kind"][0], each["target"]["name"]): Path(each["executable"]) for each in built}
+    kinds = {"bin": "bin", "example": "bin", "test": "test"}
+    return {(kinds[each["target"]["kind"][0]], each["target"]["name"]): Path(each["executable"]) for each in built}
 
 
 def settings(properties: Mapping[str, str]) -> list[str]:
@@ -57,6 +58,11 @@ class Sastrugi:
     def scan(self, table: str, *options: str) -> pa.Table:
         return pa.ipc.open_stream(self.run("scan", table, "--format", "arrow", *options)).read_all()
 
+    def sql(self, statements: str, *options: str) -> pa.Table:
+        """The rows of the last query, or what the last statement reports. Without either it has no columns."""
+        output = self.run("sql", statements, "--format", "arrow", *options)
+        return pa.ipc.open_stream(output).read_all() if output else pa.table({})
+
     def count(self, table: str, *options: str) -> int:
         return int(self.run("count", table, *options))
 
@@ -72,7 +78,7 @@ class Driver:
     """Runs what is in `interop/driver`. Its code finds the peers through environment variables."""
 
     def program(self, name: str, *arguments: str | Path, env: Mapping[str, str] | None = None) -> bytes:
-        """The standard output of `src/bin/NAME.rs`."""
+        """The standard output of `src/bin/NAME.rs` or `examples/NAME.rs`."""
         return run([executables()["bin", name], *arguments], env)
 
     def test(self, name_part: str, env: Mapping[str, str] | None = None) -> int:

@@ -260,7 +260,7 @@ def test_every_probe_runs_to_its_end_whatever_is_refused(stand_in: Callable[...,
     # Every error is a stand-in's refusal, and none a slip of the harness's own.
     errors = {text.split(":")[0] for outcome, text in answers.values() if outcome == "error"}
     assert errors == {"ProgrammingError", "RuntimeError", "CommandFailed"}, output
-    assert Sastrugi(account.settings.binary, external["EXTERNAL_CATALOG"]).run("ls", "--namespaces") == b""
+    assert Sastrugi(account.settings.binary, external["EXTERNAL_CATALOG"]).run("namespace", "list") == b""
 
 
 def test_probes_use_vended_credentials_and_outwait_a_token(stand_in: Callable[..., StandIn], minio: S3Server) -> None:

@@ -2,35 +2,16 @@
 statistics."""
 
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pytest
 
+from peers.metadata_tables import METADATA_TABLES, comparable
 from peers.players import Player
 from peers.reference import ReferenceServer
 from peers.sastrugi import Sastrugi
 from peers.spark import Spark
-from peers.values import Rows, Value, assert_same_rows
-
-METADATA_TABLES = [
-    "snapshots",
-    "history",
-    "refs",
-    "metadata_log_entries",
-    "manifests",
-    "entries",
-    "partitions",
-    "files",
-    "data_files",
-    "delete_files",
-    "position_deletes",
-    "all_manifests",
-    "all_entries",
-    "all_files",
-    "all_data_files",
-    "all_delete_files",
-]
+from peers.values import assert_same_rows
 
 
 @pytest.fixture
@@ -77,7 +58,7 @@ def test_rows_and_lineage_outlast_every_action(
         ["rewrite-manifests", "--all"],
         ["compact", "--filter", "region = 'r0'"],
         ["compact"],
-        ["compact", "--sort", "score DESC"],
+        ["compact", "--sort-by", "score DESC"],
         ["compact", "--z-order", "id,score"],
         ["analyze"],
         ["expire", "--older-than", "now"],
@@ -92,18 +73,6 @@ def test_rows_and_lineage_outlast_every_action(
     ours.run("erase", table, "--filter", "id = 151", "--yes")
     assert_same_rows(spark.query(query), expected, "erase")
     ours.run("verify", table, "--deep")
-
-
-def without_empty_maps(value: Any) -> Value:
-    """A manifest may store no metrics as null or as an empty map, and Sastrugi shows both as null."""
-    if value is not None and value[0] == "struct":
-        return "struct", tuple((name, without_empty_maps(inner)) for name, inner in value[1])
-    return None if value == ("map", ()) else value
-
-
-def comparable(table: pa.Table) -> Rows:
-    found = Rows.of(table)
-    return Rows(found.columns, [tuple(map(without_empty_maps, row)) for row in found.values])
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -133,13 +102,14 @@ def test_the_changelog_equals_sparks_and_is_the_same_with_delete_files(
     ours: Sastrugi, spark: Spark, namespace: str, tmp_path: Path, key: str | None
 ) -> None:
     def changes(table: str) -> pa.Table:
-        return arrow(ours.run("changes", table, "--format", "arrow", *(["--key", key] if key else [])))
+        return arrow(ours.run("changes", table, "--format", "arrow", *(["--on", key] if key else [])))
 
     copied, merged = f"{namespace}.copied", f"{namespace}.merged"
     spark_table(spark, copied, tmp_path, 2, "copy-on-write")
     updates = f", compute_updates => true, identifier_columns => array('{key}')" if key else ""
     spark.execute(f"CALL ref.system.create_changelog_view(table => '{copied}', changelog_view => 'changes'{updates})")
     expected = spark.query("SELECT * FROM changes")
+    spark.execute("DROP VIEW changes")
     assert len(expected) == 200 + 24 + 4
     assert_same_rows(changes(copied), expected)
 

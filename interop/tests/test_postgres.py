@@ -68,7 +68,7 @@ def test_tls_modes_mean_what_they_do_in_libpq(
         assert refusal in failure.value.stderr
     else:
         client.run("namespace", "create", "shop", "--if-not-exists")
-        assert client.run("ls", "--namespaces") == b"shop\n"
+        assert client.run("namespace", "list") == b"shop\n"
 
 
 def test_mistakes_are_named_and_the_password_is_not(sastrugi: Sastrugi, postgres: Postgres) -> None:

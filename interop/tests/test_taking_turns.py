@@ -352,10 +352,10 @@ def test_views_are_replaced_in_turn(game: Game, namespace: str) -> None:
     view = f"{namespace}.v"
 
     def define(query: str) -> pa.Table:
-        game.sastrugi.run("view", "create", view, "--replace", "--columns", "id: long", "--sql", f"spark={query}")
+        game.sastrugi.run("view", "create", view, "--replace", "--column", "id=long", "--sql", f"spark={query}")
         return game.spark.query(f"SELECT * FROM ref.{view}")
 
     assert_same_rows(define("SELECT id FROM t WHERE id < 102"), pa.table({"id": [100, 101]}))
     game.spark.execute(f"CREATE OR REPLACE VIEW ref.{view} AS SELECT qty FROM ref.{game.table}")
-    assert f"SELECT qty FROM ref.{game.table}" in game.sastrugi.run("view", "show", view).decode()
+    assert f"SELECT qty FROM ref.{game.table}" in game.sastrugi.run("view", "describe", view).decode()
     assert_same_rows(define("SELECT max(id) AS id FROM t"), pa.table({"id": [123]}))

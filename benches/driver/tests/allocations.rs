@@ -50,7 +50,7 @@ async fn no_row_costs_an_allocation_and_a_planned_file_costs_a_few() {
     let file = |number| {
         let file = DataFile::builder(format!("memory://lake/{number}.parquet"), FileFormat::Parquet);
         let file = file.partition(table.metadata().default_spec().id(), Partition::default());
-        file.record_count(1).file_size_in_bytes(100).build().unwrap()
+        file.record_count(1).file_size(100).build().unwrap()
     };
     let _ = table.append_files((0..FILES).map(file)).await.unwrap();
     let table = lake.load_table("t.files").await.unwrap();

@@ -16,6 +16,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! | To | Use |
+//! |---|---|
+//! | Convert a schema | [`to_arrow_schema`], [`from_arrow_schema`] |
+//! | Fit a batch to a table's columns | [`ConformByName`] |
+//! | Compute partition values, or test a filter | [`apply_transform`], [`evaluate_filter`] |
+//! | Go between arrays and single values | [`value_at`], [`repeat_value`] |
+//!
 //! # Types
 //!
 //! A column of an Iceberg type always has the Arrow type in the second column, whatever its files hold. Each field
@@ -39,7 +46,7 @@
 //! | `binary` | `Binary`, or as [`StringLayout`] says | `LargeBinary`, `BinaryView` |
 //! | `fixed[L]` | `FixedSizeBinary(L)` | |
 //! | `uuid` | `FixedSizeBinary(16)`, extension `arrow.uuid` | |
-//! | `geometry`, `geography` | `Binary`, extension `geoarrow.wkb`, with `crs` and, for geography, `edges` | large and view layouts |
+//! | `geometry`, `geography` | `Binary`, extension `geoarrow.wkb`, with `crs` and, for geography, `edges` | large and view layouts; a geometry without `crs` is `geometry(SRID:0)` |
 //! | `variant` | `Struct(metadata: Binary, value: Binary)`, extension `arrow.parquet.variant` | shredded variants |
 //! | `unknown` | `Null` | |
 //! | `struct` | `Struct` | |
@@ -55,6 +62,8 @@ mod schema;
 mod sieve;
 mod transform;
 mod values;
+mod variant_bytes;
+mod wkb;
 
 pub use by_name::ConformByName;
 pub use filter::evaluate_filter;
@@ -66,8 +75,10 @@ pub use values::{nested_column, repeat_value, value_at};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::by_id::{ConformById, FileContext, Leaf, nanos_per_unit};
-    pub use crate::by_name::fold_columns;
+    pub use crate::by_name::{fold_columns, folded_names};
     pub use crate::schema::{field_id, to_arrow_type};
     pub use crate::sieve::{Sieve, key_hashes};
     pub use crate::values::{complete_default, scalar_at, values_to_array};
+    pub use crate::variant_bytes::decode_variant;
+    pub use crate::wkb::wkb_to_text;
 }

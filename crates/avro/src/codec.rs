@@ -1,11 +1,15 @@
 //! Compressing and decompressing blocks.
 
 use std::fmt;
+use std::io::{self, BufReader, Read};
 
 use flate2::{FlushCompress, FlushDecompress, Status};
 use zstd::stream::raw::Operation;
 
 use crate::{Error, ErrorKind, Result};
+
+/// A block that grows past this is measured before more of it is kept, so that refusing one takes little memory.
+const UNMEASURED_BYTES: usize = 32 << 20;
 
 /// How a file's blocks are compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,11 +62,26 @@ impl Decompressor {
     pub(crate) fn decompress<'a>(&'a mut self, input: &'a [u8], limit: usize) -> Result<&'a [u8]> {
         let (bytes, len) = match self.codec {
             Codec::Null => (input, input.len()),
-            Codec::Deflate => self.inflate(input, limit).map(|len| (self.buffer.as_slice(), len))?,
+            Codec::Deflate | Codec::Zstandard => self.expand(input, limit).map(|len| (self.buffer.as_slice(), len))?,
             Codec::Snappy => self.unsnap(input, limit).map(|len| (self.buffer.as_slice(), len))?,
-            Codec::Zstandard => self.unzstd(input, limit).map(|len| (self.buffer.as_slice(), len))?,
         };
         bytes.get(..len).filter(|_| len <= limit).ok_or_else(|| too_large(limit))
+    }
+
+    /// Decompresses a stream that does not state its size.
+    fn expand(&mut self, input: &[u8], limit: usize) -> Result<usize> {
+        let is_deflate = self.codec == Codec::Deflate;
+        let within = if is_deflate { Self::inflate } else { Self::unzstd };
+        match within(self, input, limit.min(UNMEASURED_BYTES)) {
+            Err(error) if error.kind() == ErrorKind::LimitExceeded && limit > UNMEASURED_BYTES => {
+                let len = match is_deflate {
+                    true => measure(flate2::bufread::DeflateDecoder::new(input), limit),
+                    false => measure(zstd::Decoder::with_buffer(input).map_err(Error::corrupt)?, limit),
+                };
+                within(self, input, len?)
+            }
+            outcome => outcome,
+        }
     }
 
     fn inflate(&mut self, input: &[u8], limit: usize) -> Result<usize> {
@@ -125,6 +144,13 @@ impl Decompressor {
     }
 }
 
+/// How many bytes `stream` gives, none of which are kept.
+fn measure(stream: impl Read, limit: usize) -> Result<usize> {
+    let mut stream = BufReader::with_capacity(1 << 20, stream.take((limit as u64).saturating_add(1)));
+    let len = io::copy(&mut stream, &mut io::sink()).map_err(Error::corrupt)?;
+    usize::try_from(len).ok().filter(|len| *len <= limit).ok_or_else(|| too_large(limit))
+}
+
 /// The part of `buffer` after `written`, grown if it is empty. It can reach one byte past `limit`, so that a
 /// stream of exactly that size gets to its end.
 fn room(buffer: &mut Vec<u8>, written: usize, input_len: usize, limit: usize) -> Result<&mut [u8]> {
@@ -141,7 +167,7 @@ fn room(buffer: &mut Vec<u8>, written: usize, input_len: usize, limit: usize) ->
 }
 
 fn too_large(limit: usize) -> Error {
-    Error::new(ErrorKind::LimitExceeded, format_args!("it decompresses to more than the {limit} bytes allowed"))
+    Error::new(ErrorKind::LimitExceeded, format_args!("it decompresses to more than the limit of {limit} bytes"))
 }
 
 /// Compresses one block after another, with the same tables and buffer.

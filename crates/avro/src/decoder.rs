@@ -140,6 +140,7 @@ impl<'a> Decoder<'a> {
     ///
     /// This is [`items`](Self::items) for callers that handle many at a time.
     #[inline]
+    #[doc(hidden)]
     pub fn item_block(&mut self) -> Result<Option<usize>> {
         Ok(self.sized_item_block()?.map(|(count, _)| count))
     }
@@ -158,6 +159,7 @@ impl<'a> Decoder<'a> {
 
     /// Passes over `count` values of `int` or `long`, eight bytes at a time.
     #[inline]
+    #[doc(hidden)]
     pub fn skip_longs(&mut self, mut count: usize) -> Result<()> {
         let mut rest = self.rest;
         while count > 0 {
@@ -187,6 +189,7 @@ impl<'a> Decoder<'a> {
 
     /// Passes over `count` pairs of an `int` or `long` and `bytes` or a `string`.
     #[inline]
+    #[doc(hidden)]
     pub fn skip_keyed_bytes(&mut self, count: usize) -> Result<()> {
         let mut rest = self.rest;
         for _ in 0..count {

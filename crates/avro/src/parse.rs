@@ -16,18 +16,22 @@ impl Schema {
     /// # Errors
     /// If the text is not a schema, if a type contains itself, or if it is deeper or larger than `limits` allow.
     pub fn parse(json: &str, limits: Limits) -> Result<Self> {
-        let mut parser = Parser { limits, named: HashMap::new(), size: 0, deepest: 0 };
+        let mut parser = Parser { limits, namespaces: HashMap::new(), named: HashMap::new(), size: 0, deepest: 0 };
         serde_json::from_str(json)
             .map_err(Error::corrupt)
-            .and_then(|json| parser.schema(json, "", 0))
+            .and_then(|json| parser.schema(json, None, 0))
             .map_err(|error| error.within("Avro schema"))
     }
 }
 
+/// A namespace by its number, so that a long one is not copied for every name in it. `None` is the null namespace.
+type Namespace = Option<usize>;
+
 struct Parser {
     limits: Limits,
+    namespaces: HashMap<String, usize>,
     /// Named types by full name. One whose definition is still open is `None`.
-    named: HashMap<String, Option<Named>>,
+    named: HashMap<(Namespace, String), Option<Named>>,
     /// The types seen so far, with references expanded.
     size: usize,
     /// The deepest level reached inside the innermost open definition.
@@ -43,7 +47,7 @@ struct Named {
 }
 
 impl Parser {
-    fn schema(&mut self, json: &RawValue, namespace: &str, depth: usize) -> Result<Schema> {
+    fn schema(&mut self, json: &RawValue, namespace: Namespace, depth: usize) -> Result<Schema> {
         self.grow(1, depth)?;
         match json.get().as_bytes().first() {
             Some(b'"') => self.by_name(&text(json)?, namespace, depth),
@@ -57,15 +61,15 @@ impl Parser {
         self.deepest = self.deepest.max(depth);
         let exceeded = |what| Err(Error::new(ErrorKind::LimitExceeded, what));
         if depth > self.limits.depth {
-            return exceeded(format!("types nest more than {} deep", self.limits.depth));
+            return exceeded(format!("types nest deeper than the limit of {}", self.limits.depth));
         }
         if self.size > self.limits.schema_size {
-            return exceeded(format!("it holds more than {} types", self.limits.schema_size));
+            return exceeded(format!("it holds more than the limit of {} types", self.limits.schema_size));
         }
         Ok(())
     }
 
-    fn by_name(&mut self, name: &str, namespace: &str, depth: usize) -> Result<Schema> {
+    fn by_name(&mut self, name: &str, namespace: Namespace, depth: usize) -> Result<Schema> {
         let kind = match name {
             "null" => Kind::Null,
             "boolean" => Kind::Boolean,
@@ -80,8 +84,9 @@ impl Parser {
         Ok(Schema { kind, logical_type: None })
     }
 
-    fn reference(&mut self, name: &str, namespace: &str, depth: usize) -> Result<Schema> {
-        match self.named.get(&full_name(name, namespace)).or_else(|| self.named.get(name)).cloned() {
+    fn reference(&mut self, name: &str, namespace: Namespace, depth: usize) -> Result<Schema> {
+        let inside = self.full_name(name, namespace);
+        match self.named.get(&inside).or_else(|| self.named.get(&(None, name.to_owned()))).cloned() {
             Some(Some(named)) => {
                 self.grow(named.size, depth.saturating_add(named.height))?;
                 Ok(named.schema)
@@ -91,7 +96,7 @@ impl Parser {
         }
     }
 
-    fn union(&mut self, json: &RawValue, namespace: &str, depth: usize) -> Result<Schema> {
+    fn union(&mut self, json: &RawValue, namespace: Namespace, depth: usize) -> Result<Schema> {
         let branches = list(json)?.into_iter().map(|branch| self.schema(branch, namespace, depth + 1));
         let branches: Arc<[Schema]> = branches.collect::<Result<_>>()?;
         if branches.iter().any(|branch| matches!(branch.kind, Kind::Union(_))) {
@@ -100,7 +105,7 @@ impl Parser {
         Ok(Schema { kind: Kind::Union(branches), logical_type: None })
     }
 
-    fn object(&mut self, object: &Object<'_>, namespace: &str, depth: usize) -> Result<Schema> {
+    fn object(&mut self, object: &Object<'_>, namespace: Namespace, depth: usize) -> Result<Schema> {
         let inner = object.require("type")?;
         let kind = match text(inner).as_deref() {
             Ok("record" | "error") => {
@@ -128,17 +133,17 @@ impl Parser {
     fn define(
         &mut self,
         object: &Object<'_>,
-        namespace: &str,
+        namespace: Namespace,
         depth: usize,
-        body: impl FnOnce(&mut Self, &str) -> Result<Kind>,
+        body: impl FnOnce(&mut Self, Namespace) -> Result<Kind>,
     ) -> Result<Schema> {
-        let own_namespace = object.text("namespace");
-        let name = full_name(&object.text("name").unwrap_or_default(), own_namespace.as_deref().unwrap_or(namespace));
+        let namespace = object.text("namespace").map_or(namespace, |own| self.namespace(&own));
+        let name = self.full_name(&object.text("name").unwrap_or_default(), namespace);
         let (size_before, deepest_outside) = (self.size, std::mem::replace(&mut self.deepest, depth));
 
         // Avro forbids defining a name twice, but writers do it, and the meaning is plain.
         self.named.insert(name.clone(), None);
-        let kind = body(self, name.rsplit_once('.').map_or("", |(namespace, _)| namespace))?;
+        let kind = body(self, name.0)?;
         let schema = object.annotate(Schema { kind, logical_type: None });
 
         let named = Named { schema: schema.clone(), size: self.size - size_before, height: self.deepest - depth };
@@ -147,7 +152,19 @@ impl Parser {
         Ok(schema)
     }
 
-    fn record(&mut self, object: &Object<'_>, namespace: &str, depth: usize) -> Result<Kind> {
+    fn full_name(&mut self, name: &str, namespace: Namespace) -> (Namespace, String) {
+        match name.rsplit_once('.') {
+            Some((own, name)) => (self.namespace(own), name.to_owned()),
+            None => (namespace, name.to_owned()),
+        }
+    }
+
+    fn namespace(&mut self, text: &str) -> Namespace {
+        let next = self.namespaces.len();
+        (!text.is_empty()).then(|| *self.namespaces.entry(text.to_owned()).or_insert(next))
+    }
+
+    fn record(&mut self, object: &Object<'_>, namespace: Namespace, depth: usize) -> Result<Kind> {
         let mut fields = Vec::new();
         for field in list(object.require("fields")?)? {
             let field = Object::parse(field)?;
@@ -168,10 +185,6 @@ fn fixed(object: &Object<'_>) -> Result<Kind> {
 
 fn symbols(object: &Object<'_>) -> Result<Kind> {
     list(object.require("symbols")?)?.into_iter().map(text).collect::<Result<_>>().map(Kind::Enum)
-}
-
-fn full_name(name: &str, namespace: &str) -> String {
-    if namespace.is_empty() || name.contains('.') { name.to_owned() } else { format!("{namespace}.{name}") }
 }
 
 fn text(json: &RawValue) -> Result<String> {

@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
 
         self.total_size = self.total_size.saturating_add(bytes.len() as u64);
         if self.total_size > self.limits.total_size {
-            let message = format!("the file decompresses to more than the {} bytes allowed", self.limits.total_size);
+            let message = format!("the file decompresses to more than the limit of {} bytes", self.limits.total_size);
             return Err(Error::new(ErrorKind::LimitExceeded, message));
         }
         if count > bytes.len().saturating_add(MAX_EMPTY_VALUES) {

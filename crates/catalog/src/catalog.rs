@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream, StreamExt};
-use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_spec::{Error, ErrorKind, IdentifierCase, Result};
 
 use crate::{
-    CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, LoadedTable, LoadedView,
-    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest, WriteFeature,
+    CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, LoadedTable, LoadedView, Namespace,
+    PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest, WriteFeature,
 };
 
 /// Names from a catalog, in no set order. A catalog that pages fetches each page as the stream reaches it.

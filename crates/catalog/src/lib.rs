@@ -24,6 +24,15 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! Scans and writes are added to a table by the crates `sastrugi-reader` and `sastrugi-writer`.
+//!
+//! # Implementing a catalog
+//!
+//! [`Catalog`] requires the methods that list, create, load and drop namespaces and tables, and the one that commits.
+//! The others, such as those for views, have defaults. A request such as [`CommitRequest`] says what to do, and a
+//! [`LoadedTable`] is the answer. Writers decide what follows a failed commit by the kind of its error, so keep to
+//! the [three outcomes](Catalog#errors).
 
 mod catalog;
 mod commit_info;
@@ -53,7 +62,7 @@ pub use request::{
     CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, RegisterRequest, UpdateNamespaceRequest,
 };
 pub use restriction::WriteFeature;
-pub use sastrugi_spec::IdentifierCase;
+
 pub use table::Table;
 
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.

@@ -73,7 +73,7 @@ impl Weighter<String, Bytes> for Footprint {
 impl Weighter<String, Arc<[ManifestFile]>> for Footprint {
     fn weight(&self, location: &String, list: &Arc<[ManifestFile]>) -> u64 {
         const PER_PARTITION_FIELD: usize = 128;
-        let owned = |file: &ManifestFile| file.manifest_path().len() + file.partitions().len() * PER_PARTITION_FIELD;
+        let owned = |file: &ManifestFile| file.path().len() + file.partitions().len() * PER_PARTITION_FIELD;
         (location.len() + size_of_val::<[ManifestFile]>(list) + list.iter().map(owned).sum::<usize>()) as u64
     }
 }

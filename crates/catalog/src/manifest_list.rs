@@ -41,8 +41,9 @@ const TALLIES: [Tally; 2] = [
     },
 ];
 
-/// Some writers keep wrong totals, so a list with fewer files than its snapshot's total is refused only if it is
-/// empty and should have data files, or the parent's list agrees that files are missing.
+/// Some writers keep wrong totals, so a list with fewer files than its snapshot's total is refused only if something
+/// else agrees: it is empty and should have data files, it has fewer manifests than the snapshot counts, or the
+/// parent's list shows that files are missing.
 pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, table: &LoadedTable) -> Result<()> {
     let summary = snapshot.summary();
     for tally in &TALLIES {
@@ -52,7 +53,9 @@ pub(crate) async fn ensure_whole(list: &[ManifestFile], snapshot: &Snapshot, tab
             continue;
         };
         let problem = format!("the manifest list has {listed} {}, where its snapshot counts {stated}", tally.files);
+        let listed_manifests = summary.count("manifests-created").zip(summary.count("manifests-kept"));
         if (list.is_empty() && tally.content == ManifestContent::Data)
+            || listed_manifests.is_some_and(|(created, kept)| (list.len() as u64) < created.saturating_add(kept))
             || tally.count_from_parent(list, snapshot, table).await.is_some_and(|expected| listed < expected)
         {
             return Err(Error::corrupt(format_args!("{problem}: it has been cut short")));
@@ -72,8 +75,10 @@ impl Tally {
                 self.live_files(&read_list(table.storage(), location).await.ok()?)?
             }
         };
-        let (summary, appended) = (snapshot.summary(), *snapshot.summary().operation() == Operation::Append);
-        let removed = summary.count(self.removed).or(appended.then_some(0))?;
+        let summary = snapshot.summary();
+        // Iceberg Java, which alone gives its version, leaves out just the counts that are zero.
+        let omits_only_zeros = *summary.operation() == Operation::Append || summary.get("iceberg-version").is_some();
+        let removed = summary.count(self.removed).or(omits_only_zeros.then_some(0))?;
         // DuckDB's summary leaves out the deletion vectors that it replaces, but its manifests do not.
         let own =
             list.iter().filter(|it| it.content() == self.content && it.added_snapshot_id() == Some(snapshot.id()));

@@ -43,7 +43,8 @@ impl Namespace {
 /// The name of a table or a view: a namespace, and a name within it.
 ///
 /// ```
-/// use sastrugi_catalog::{IdentifierCase, TableName};
+/// use sastrugi_catalog::{TableName};
+/// use sastrugi_spec::IdentifierCase;
 ///
 /// let name = TableName::parse(r#"shop."orders.2024""#, IdentifierCase::Upper)?;
 /// assert_eq!(name.namespace().levels(), ["SHOP"]);

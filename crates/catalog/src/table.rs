@@ -4,12 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use sastrugi_spec::manifest::ManifestFile;
 use sastrugi_spec::table::{Snapshot, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::Storage;
-use tracing::instrument;
+use tracing::{Instrument, debug_span, instrument};
 
 use crate::commit_info::CommitFacts;
 use crate::manifest_cache::ManifestCache;
@@ -41,10 +42,13 @@ enum Origin {
 
 impl Table {
     /// Loads the current version of a table. Only its metadata file is read.
-    #[instrument(name = "load_table", level = "debug", skip_all, fields(table = %name))]
-    pub async fn load(catalog: Arc<dyn Catalog>, name: &TableName) -> Result<Self> {
-        let loaded = catalog.load_table(name).await?;
-        Ok(Self::from_loaded(catalog, name.clone(), loaded))
+    pub fn load(catalog: Arc<dyn Catalog>, name: &TableName) -> BoxFuture<'static, Result<Self>> {
+        let (span, name) = (debug_span!("load_table", table = %name), name.clone());
+        let work = async move {
+            let loaded = catalog.load_table(&name).await?;
+            Ok(Self::from_loaded(catalog, name, loaded))
+        };
+        Box::pin(work.instrument(span))
     }
 
     /// Creates an empty table. Its field ids are those that the catalog assigned, not those of the request.
@@ -130,6 +134,11 @@ impl Table {
         self.loaded.has_history()
     }
 
+    /// This version if it [has its history](Self::has_history), and otherwise the current one with all snapshots.
+    pub fn with_history(&self) -> BoxFuture<'static, Result<Self>> {
+        if self.has_history() { Box::pin(std::future::ready(Ok(self.clone()))) } else { self.refresh() }
+    }
+
     /// What the operation that returned this version did. `None` for a version that was loaded or refreshed.
     pub fn last_commit(&self) -> Option<&CommitInfo> {
         self.last_commit.as_deref()
@@ -140,30 +149,37 @@ impl Table {
     ///
     /// # Errors
     /// [`ErrorKind::NotFound`] if the table was dropped, even if another has taken its name.
-    #[instrument(level = "debug", skip_all, fields(table = %self))]
-    pub async fn refresh(&self) -> Result<Self> {
-        let loaded = match &self.shared.origin {
-            Origin::Catalog { catalog, name } => catalog.load_table_with_history(name).await?,
-            Origin::Files(source) => source.load().await?,
+    pub fn refresh(&self) -> BoxFuture<'static, Result<Self>> {
+        let (span, table) = (debug_span!("refresh", table = %self), self.clone());
+        let work = async move {
+            let loaded = match &table.shared.origin {
+                Origin::Catalog { catalog, name } => catalog.load_table_with_history(name).await?,
+                Origin::Files(source) => source.load().await?,
+            };
+            if let (Some(ours), Some(theirs)) = (table.metadata().uuid(), loaded.metadata().uuid())
+                && ours != theirs
+            {
+                let message = format!("the table with uuid {ours} is gone, and another ({theirs}) has taken its place");
+                return Err(Error::new(ErrorKind::NotFound, message).with_table("refresh", table));
+            }
+            Ok(table.followed_by(loaded))
         };
-        if let (Some(ours), Some(theirs)) = (self.metadata().uuid(), loaded.metadata().uuid())
-            && ours != theirs
-        {
-            let message = format!("the table with uuid {ours} is gone, and another ({theirs}) has taken its place");
-            return Err(Error::new(ErrorKind::NotFound, message).with_table("refresh", self));
-        }
-        Ok(self.followed_by(loaded))
+        Box::pin(work.instrument(span))
     }
 
     /// The manifests of a snapshot, from its manifest list or, in old v1 tables, from the manifests themselves.
-    pub async fn manifests(&self, snapshot: &Snapshot) -> Result<Arc<[ManifestFile]>> {
-        self.metadata().ensure_not_encrypted()?;
-        self.shared.cache.list(&self.loaded, snapshot).await
+    pub fn manifests(&self, snapshot: &Snapshot) -> BoxFuture<'static, Result<Arc<[ManifestFile]>>> {
+        let (table, snapshot) = (self.clone(), snapshot.clone());
+        Box::pin(async move {
+            table.metadata().ensure_not_encrypted()?;
+            table.shared.cache.list(&table.loaded, &snapshot).await
+        })
     }
 
     /// The bytes of a manifest, for a [`ManifestReader`](sastrugi_spec::manifest::ManifestReader).
-    pub async fn manifest_bytes(&self, manifest: &ManifestFile) -> Result<Bytes> {
-        self.shared.cache.manifest(self.storage(), manifest.manifest_path()).await
+    pub fn manifest_bytes(&self, manifest: &ManifestFile) -> BoxFuture<'static, Result<Bytes>> {
+        let (table, path) = (self.clone(), manifest.path().to_owned());
+        Box::pin(async move { table.shared.cache.manifest(table.storage(), &path).await })
     }
 
     /// Fails as a commit would if the table is read-only or encrypted. Call it before writing files for a commit.
@@ -184,17 +200,24 @@ impl Table {
     /// After [`ErrorKind::CommitStateUnknown`] the commit may have been applied, or still may be: keep every file
     /// that it names. After any other error it was not. [`ErrorKind::Conflict`] means that it may be worth preparing
     /// again on a [refreshed](Self::refresh) table.
-    #[instrument(level = "debug", skip_all, fields(table = %self))]
-    pub async fn commit(&self, mut requirements: Vec<TableRequirement>, updates: Vec<TableUpdate>) -> Result<Self> {
-        let (catalog, name) = self.commit_target()?;
-        if let Some(same_table) = self.metadata().uuid().map(|uuid| TableRequirement::AssertTableUuid { uuid })
-            && !requirements.contains(&same_table)
-            && !requirements.contains(&TableRequirement::AssertCreate)
-        {
-            requirements.insert(0, same_table);
-        }
-        let request = CommitRequest::new(name.clone(), requirements, updates).with_base(self.loaded.clone());
-        Ok(self.followed_by(catalog.commit_table(request).await?))
+    pub fn commit(
+        &self,
+        mut requirements: Vec<TableRequirement>,
+        updates: Vec<TableUpdate>,
+    ) -> BoxFuture<'static, Result<Self>> {
+        let (span, table) = (debug_span!("commit", table = %self), self.clone());
+        let work = async move {
+            let (catalog, name) = table.commit_target()?;
+            if let Some(same_table) = table.metadata().uuid().map(|uuid| TableRequirement::AssertTableUuid { uuid })
+                && !requirements.contains(&same_table)
+                && !requirements.contains(&TableRequirement::AssertCreate)
+            {
+                requirements.insert(0, same_table);
+            }
+            let request = CommitRequest::new(name.clone(), requirements, updates).with_base(table.loaded.clone());
+            Ok(table.followed_by(catalog.commit_table(request).await?))
+        };
+        Box::pin(work.instrument(span))
     }
 
     fn commit_target(&self) -> Result<(&Arc<dyn Catalog>, &TableName)> {

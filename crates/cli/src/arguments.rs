@@ -7,10 +7,11 @@ use sastrugi::spec::{Type, Value};
 
 use crate::commands::maintain::{analyze, compact, remove, upgrade, verify};
 use crate::commands::{
-    alter, append, catalogs, changes, count, describe, inspect, log, ls, merge, namespace, plan, refs, rows, scan,
-    snowflake, table, view,
+    alter, append, catalogs, changes, completions, count, describe, inspect, log, ls, merge, namespace, plan, refs,
+    rows, scan, snowflake, sql, table, view,
 };
 use crate::target::CatalogArguments;
+use crate::terminal::tell;
 
 /// Read and write Apache Iceberg tables.
 #[derive(Parser)]
@@ -34,21 +35,39 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    /// Exits on a usage error.
-    pub(crate) fn read() -> Self {
+    pub(crate) fn grammar() -> clap::Command {
         // As a global option, `--set` after the command would replace those before it, so each side has its own.
         let command = Self::command();
         let set = command.get_arguments().find(|argument| argument.get_id() == "set").cloned();
-        let matches = at_every_depth(command, set.as_ref()).get_matches();
-        let mut arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        at_every_depth(command, set.as_ref())
+    }
+
+    /// Exits on a usage error.
+    pub(crate) fn read() -> Self {
+        let matches = Self::grammar().try_get_matches().unwrap_or_else(|error| exit(&error));
+        let mut arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| exit(&error));
         let depths = std::iter::successors(matches.subcommand(), |(_, matches)| matches.subcommand());
         arguments.catalog.set.extend(depths.filter_map(|(_, matches)| matches.get_many("set")).flatten().cloned());
         arguments
     }
 }
 
+/// Gives each command the option, and the examples of the command around it if it has none.
 fn at_every_depth(command: clap::Command, option: Option<&clap::Arg>) -> clap::Command {
-    command.mut_subcommands(|inner| at_every_depth(inner.args(option), option))
+    let examples = command.get_after_help().cloned().unwrap_or_default();
+    command.mut_subcommands(|inner| {
+        let inner = if inner.get_after_help().is_none() { inner.after_help(examples.clone()) } else { inner };
+        at_every_depth(inner.args(option), option)
+    })
+}
+
+/// A usage error quotes the arguments, which a shell may have taken from the names of files.
+fn exit(error: &clap::Error) -> ! {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    error.render().to_string().lines().for_each(tell);
+    std::process::exit(error.exit_code())
 }
 
 #[derive(Subcommand)]
@@ -56,6 +75,7 @@ pub(crate) enum Command {
     Scan(scan::Arguments),
     Count(count::Arguments),
     Plan(plan::Arguments),
+    Sql(sql::Arguments),
     Changes(changes::Arguments),
     Inspect(inspect::Arguments),
     Append(append::Arguments),
@@ -95,6 +115,11 @@ pub(crate) enum Command {
     Namespace(namespace::Arguments),
     Catalogs(catalogs::Arguments),
     Snowflake(snowflake::Arguments),
+    #[cfg(feature = "sql")]
+    Coordinator(crate::commands::cluster::Coordinator),
+    #[cfg(feature = "sql")]
+    Worker(crate::commands::cluster::Worker),
+    Completions(completions::Arguments),
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

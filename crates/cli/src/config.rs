@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{env, io};
 
+use sastrugi::storage::internal::read_settings_bytes;
 use toml::Value;
 
 use crate::failure::{Failure, Outcome};
+use crate::text_file;
 
 pub(crate) type Properties = BTreeMap<String, String>;
 
@@ -27,8 +29,11 @@ impl Config {
         let mut config = Self::default();
         if let Some(path) = named.clone().or_else(usual_path) {
             let unreadable = |cause: String| Failure::Failed(format!("cannot read {}: {cause}", path.display()));
-            match fs::read(&path) {
-                Ok(bytes) => config = Self::parse(&bytes, path.parent().unwrap_or(&path)).map_err(unreadable)?,
+            match read_settings_bytes(&path) {
+                Ok(bytes) => {
+                    let text = text_file::decode(&bytes, path.display())?;
+                    config = Self::parse(&text, path.parent().unwrap_or(&path)).map_err(unreadable)?;
+                }
                 Err(error) if named.is_none() && error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(unreadable(error.to_string())),
             }
@@ -50,13 +55,8 @@ impl Config {
     }
 
     /// No error quotes the file, which may hold secrets.
-    fn parse(bytes: &[u8], folder: &Path) -> Result<Self, String> {
-        // PowerShell and Notepad write UTF-16, or UTF-8 with a byte-order mark.
-        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-        if is_damaged {
-            return Err("it is not text in UTF-8".to_owned());
-        }
-        let file: toml::Table = text.parse().map_err(|error| locate(&error, &text))?;
+    fn parse(text: &str, folder: &Path) -> Result<Self, String> {
+        let file: toml::Table = text.parse().map_err(|error| locate(&error, text))?;
         let mut config = Self::default();
         for (key, value) in file {
             match (key.as_str(), value) {
@@ -109,13 +109,20 @@ fn properties_of(settings: Value, folder: &Path) -> Result<Properties, String> {
             Value::Boolean(flag) => flag.to_string(),
             Value::Array(_) | Value::Datetime(_) => return Err(format!("{key} must be text in quotes")),
         };
+        // Only a key with a dot, such as a header's, has a part whose case matters.
+        let key = if key.contains('.') { key } else { key.to_lowercase() };
+        if folded(&key) == "default-catalog" {
+            return Err(format!("{key} must stand above the first section"));
+        }
+        let is_path = ["uri", "warehouse", "file", "path", "cabundle"].iter().any(|end| key.ends_with(end));
+        let in_home = text.strip_prefix("~/").filter(|_| is_path).zip(env::home_dir());
+        let text = in_home.map(|(rest, home)| home.join(rest).display().to_string()).unwrap_or(text);
         if properties.insert(key.clone(), text).is_some() {
             return Err(format!("{key} is set twice"));
         }
     }
     if let Some(uri) = properties.get_mut("uri").filter(|uri| !uri.is_empty() && !uri.contains(':')) {
-        let in_home = uri.strip_prefix("~/").zip(env::home_dir()).map(|(rest, home)| home.join(rest));
-        *uri = in_home.unwrap_or_else(|| folder.join(&*uri)).display().to_string();
+        *uri = folder.join(&*uri).display().to_string();
     }
     Ok(properties)
 }

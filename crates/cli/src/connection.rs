@@ -7,7 +7,7 @@ use futures::future::{BoxFuture, join_all};
 use sastrugi::{Connect, Lake};
 
 /// The most that a slow server can add to a command whose work is done.
-const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
 pub(crate) struct Connections(Arc<Mutex<Vec<Lake>>>);

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use sastrugi::import::{DateOrder, DecimalMark, Header, Import, InputFormat, Padding, UnknownColumns};
+use sastrugi::import::{
+    BlankRows, DateOrder, DecimalMark, Header, Import, InputFormat, Padding, Quoting, UnknownColumns,
+};
 
 use crate::failure::{Failure, Outcome};
 
@@ -22,6 +24,9 @@ pub(crate) struct InputArguments {
     /// The character between CSV fields, or "tab"
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     delimiter: Option<char>,
+    /// How a quote inside a quoted CSV field is written; with none, quotes are ordinary text
+    #[arg(long, value_name = "STYLE", default_value = "doubled")]
+    quoting: Quotes,
     /// The line that names the columns, from 1
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     header_line: Option<u64>,
@@ -31,6 +36,9 @@ pub(crate) struct InputArguments {
     /// Leave out this many rows at the end of each CSV file
     #[arg(long, value_name = "N")]
     footer_rows: Option<u16>,
+    /// Load a CSV row that has no values as a row of nulls
+    #[arg(long)]
+    keep_blank_rows: bool,
     /// Remove spaces around unquoted CSV strings
     #[arg(long)]
     trim: bool,
@@ -54,6 +62,13 @@ enum Format {
     #[value(alias = "json")]
     Jsonl,
     Parquet,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Quotes {
+    Doubled,
+    Backslash,
+    None,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -113,6 +128,12 @@ impl InputArguments {
             });
         }
         Ok(import
+            .quoting(match self.quoting {
+                Quotes::Doubled => Quoting::Doubled,
+                Quotes::Backslash => Quoting::Backslash,
+                Quotes::None => Quoting::None,
+            })
+            .blank_rows(if self.keep_blank_rows { BlankRows::Keep } else { BlankRows::Skip })
             .header(self.header_line.map_or(if self.no_header { Header::Absent } else { Header::Detect }, Header::Line))
             .padding(if self.trim { Padding::Trim } else { Padding::Keep })
             .unknown_columns(if self.ignore_unknown_columns { UnknownColumns::Ignore } else { UnknownColumns::Refuse }))

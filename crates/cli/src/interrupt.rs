@@ -3,6 +3,7 @@
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 
 use crate::failure::{Failure, Outcome};
 
@@ -12,15 +13,29 @@ pub(crate) struct Interrupt(Shared<BoxFuture<'static, ()>>);
 
 impl Interrupt {
     pub(crate) fn watch() -> Outcome<Self> {
+        let (interrupt, mut watcher) = Self::watch_for_a_while()?;
+        watcher.detach_all();
+        Ok(interrupt)
+    }
+
+    /// Watches until the second value is dropped.
+    pub(crate) fn watch_for_a_while() -> Outcome<(Self, JoinSet<()>)> {
         let mut signals = Signals::new().map_err(|error| Failure::io("watch for Ctrl-C", error))?;
         let (sender, receiver) = oneshot::channel();
-        tokio::spawn(async move {
+        let mut watcher = JoinSet::new();
+        watcher.spawn(async move {
             signals.next().await;
             let _ = sender.send(());
             signals.next().await;
             std::process::exit(130);
         });
-        Ok(Self(receiver.map(drop).boxed().shared()))
+        Ok((Self(receiver.map(drop).boxed().shared()), watcher))
+    }
+
+    /// Leaves the signals to end the process.
+    #[cfg(feature = "sql")]
+    pub(crate) fn never() -> Self {
+        Self(std::future::pending().boxed().shared())
     }
 
     pub(crate) fn signalled(&self) -> impl Future<Output = ()> + Send + Unpin + use<> {

@@ -12,8 +12,8 @@ mod output;
 mod progress;
 mod target;
 mod terminal;
+mod text_file;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -31,8 +31,8 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn")))
         .with_span_events(FmtSpan::CLOSE)
-        .with_ansi(io::stderr().is_terminal())
-        .with_writer(io::stderr)
+        .with_ansi(false)
+        .with_writer(|| terminal::Log)
         .init();
     run(arguments).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::task::JoinHandle;
 
+use crate::terminal::escape;
+
 const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
 
@@ -41,7 +43,7 @@ impl Progress {
                     state.set_len(total);
                     state.set_pos(done);
                 });
-                shown.set_message(format!("{verb} {detail}"));
+                shown.set_message(format!("{verb} {}", escape(&detail)));
                 tokio::time::sleep(TICK).await;
             }
         });

@@ -25,6 +25,9 @@ pub(crate) struct CatalogArguments {
     /// Set a property of the catalog or of storage, such as s3.endpoint
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub(crate) set: Vec<(String, String)>,
+    /// The name under which the config has the catalog, once that is resolved.
+    #[arg(skip)]
+    pub(crate) name: Option<String>,
     #[arg(skip)]
     pub(crate) connections: Connections,
 }
@@ -41,6 +44,7 @@ impl CatalogArguments {
         let known = || config.catalogs.keys().cloned().collect::<Vec<_>>().join(", ");
         let problem = match config.find(name).cloned().map(|mut properties| (properties.remove("uri"), properties)) {
             Some((Some(uri), properties)) if !uri.is_empty() => {
+                self.name = Some(name.clone());
                 self.catalog = Some(uri.into());
                 self.set.splice(..0, properties);
                 return Ok(());

@@ -6,9 +6,12 @@
 //! |---|---|
 //! | Columns and values | [`Schema`], [`Type`], [`Value`] |
 //! | Partitioning and sorting | [`PartitionSpec`], [`Transform`], [`SortOrder`] |
+//! | Filters, and pruning with them | [`expr`] |
 //! | A snapshot's files | [`manifest`] |
 //! | Deletion vectors and statistics files | [`puffin`] |
 //! | Metadata files, and changes to them | [`table`], [`view`], [`update`] |
+//! | One file to read, with its deletes | [`ScanTask`] |
+//! | Failures, and the sizes beyond which input is refused | [`Error`], [`limits`] |
 //!
 //! ```
 //! use sastrugi_spec::{Field, PartitionSpec, Schema, Type, Value};
@@ -21,6 +24,8 @@
 //! # Ok::<(), sastrugi_spec::Error>(())
 //! ```
 
+mod ambient;
+mod decompress;
 mod error;
 pub mod expr;
 mod extra;
@@ -54,12 +59,15 @@ pub use value::Value;
 /// Shared among the Sastrugi crates, and no part of the public API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::ambient::{Ambient, is_simulated, new_uuid, now_ms, simulate};
+    pub use crate::decompress::decompress_within;
     pub use crate::expr::assign::{literal_value, parse_assignments};
     pub use crate::expr::stats::ColumnStats;
     pub use crate::extra::Extra;
+    pub use crate::manifest::avro::limits as avro_limits;
     pub use crate::partition::kernels::*;
     pub use crate::suggest::{name_hint, nearest_name};
-    pub use crate::table::now_ms;
+    pub use crate::table::counters::lagging_counters;
     pub use crate::task::deletes::DeleteGroup;
     pub use crate::task::{TaskColumns, TaskParts, TaskVersion};
     pub use crate::update::expiry::{SOURCE_SNAPSHOT_ID, check_against_expiry};

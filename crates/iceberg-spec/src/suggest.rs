@@ -2,10 +2,13 @@
 
 /// The candidate that `name` most likely means, if any is near enough.
 pub fn nearest_name<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let wanted = name.to_lowercase();
+    /// Comparing takes the product of two lengths.
+    const COMPARED_CHARS: usize = 256;
+    let start = |name: &str| name.chars().take(COMPARED_CHARS).collect::<String>().to_lowercase();
+    let wanted = start(name);
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&wanted, &candidate.to_lowercase()), candidate))
+        .map(|candidate| (strsim::jaro_winkler(&wanted, &start(candidate)), candidate))
         .filter(|(similarity, _)| *similarity >= 0.65)
         .reduce(|best, next| if next.0 > best.0 { next } else { best })
         .map(|(_, candidate)| candidate)

@@ -9,6 +9,8 @@ use sastrugi_spec::{Error, Result};
 use crate::source::{InputFile, io_error};
 
 const CHUNK_BYTES: usize = 64 << 10;
+/// Ctrl-Z, which Windows' `copy` puts after the files that it joins.
+pub(crate) const DOS_END: char = '\u{1a}';
 
 /// A file's text, a chunk at a time, with a count of its lines.
 pub(crate) struct Text {

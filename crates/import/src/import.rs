@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use crate::infer::Inference;
 use crate::options::Options;
 use crate::source::{InputFile, Pass, Source};
-use crate::{DateOrder, DecimalMark, Header, ImportReport, InputFormat, Padding, UnknownColumns};
+use crate::{BlankRows, DateOrder, DecimalMark, Header, ImportReport, InputFormat, Padding, Quoting, UnknownColumns};
 use crate::{parquet_file, text_file};
 
 pub(crate) const BATCH_ROWS: usize = 16_384;
@@ -81,15 +81,27 @@ impl Import {
         }
     }
 
+    /// Says how CSV files quote their fields.
+    pub fn quoting(mut self, quoting: Quoting) -> Self {
+        self.options.quoting = quoting;
+        self
+    }
+
     /// Says where CSV files name their columns.
     pub fn header(mut self, header: Header) -> Self {
         self.options.header = header;
         self
     }
 
-    /// Leaves out the last rows of each CSV file. Unless this is set, a last row that looks like totals is an error.
+    /// Leaves out the last rows of each CSV file. Unless this is set, a last row that looks like a footer is an error.
     pub fn footer_rows(mut self, count: usize) -> Self {
         self.options.footer_rows = Some(count);
+        self
+    }
+
+    /// Says what becomes of CSV rows that have no values.
+    pub fn blank_rows(mut self, choice: BlankRows) -> Self {
+        self.options.blank_rows = choice;
         self
     }
 
@@ -145,7 +157,8 @@ impl Import {
     /// A schema that holds every row of every file. This reads text files to the end, and Parquet files' footers.
     ///
     /// A text column gets the first of `boolean`, `long`, `double`, `decimal`, `date`, `time`, a timestamp type and
-    /// `string` that loses nothing of its values, so ids such as 007 stay strings.
+    /// `string` that loses nothing of its values, so ids such as 007 stay strings. Amounts that share a currency sign
+    /// are numbers, and a [note](ImportReport::notes) tells of the sign.
     ///
     /// # Errors
     /// If a file cannot be read, or is ambiguous.

@@ -1,5 +1,7 @@
 //! A schema for a new table, from every row of every file.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use sastrugi_spec::internal::name_hint;
@@ -137,8 +139,17 @@ impl Members {
     }
 
     fn observe(&mut self, entries: &[Entry<'_>], place: Place<'_>, depth: usize) -> Result<()> {
+        let given = LazyCell::new(|| entries.iter().map(|(name, _)| &**name).collect::<HashSet<_>>());
         for (position, (name, cell)) in entries.iter().enumerate() {
-            if let Some(node) = self.node(name, position) {
+            // Another spelling of a name is the same column, unless one row has both.
+            let is_meant = |known: &String| known == name || !given.contains(known.as_str());
+            let known =
+                self.names.find(name, position).filter(|index| self.names.all().get(*index).is_some_and(is_meant));
+            let node = match known {
+                Some(index) => self.nodes.get_mut(index),
+                None => self.node(name, position),
+            };
+            if let Some(node) = node {
                 node.observe(cell, place, depth)?;
             }
         }

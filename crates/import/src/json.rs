@@ -4,13 +4,13 @@ use sastrugi_spec::limits::MAX_INPUT_ROW_BYTES;
 use sastrugi_spec::{Error, Result};
 
 use crate::cell::{self, Entry, shown};
-use crate::decode::{Text, row_too_long};
+use crate::decode::{DOS_END, Text, row_too_long};
 use crate::source::InputFile;
 
 pub(crate) fn for_each_row(file: &InputFile, mut visit: impl FnMut(u64, &[Entry<'_>]) -> Result<()>) -> Result<()> {
     let mut text = Text::open(file.clone())?;
     let mut object = String::new();
-    let mut open_array = None;
+    let (mut open_array, mut is_empty) = (None, true);
     loop {
         let line = text.line();
         let rest = text.fill()?;
@@ -19,24 +19,30 @@ pub(crate) fn for_each_row(file: &InputFile, mut visit: impl FnMut(u64, &[Entry<
                 read_object(&mut text, &mut object)?;
                 let entries = cell::entries(&object).map_err(|error| error.context(format_args!("line {line}")))?;
                 visit(line, &entries)?;
+                is_empty = false;
             }
             Some(next) => {
                 match (next, open_array) {
                     ('[', None) => open_array = Some(line),
                     (']', Some(_)) => open_array = None,
-                    // Files that were joined end to end keep their byte-order marks.
-                    (',' | '\u{feff}', _) => {}
+                    // Files that were joined end to end keep their marks.
+                    (',' | '\u{feff}' | DOS_END, _) => {}
                     _ if next.is_whitespace() => {}
                     _ => {
                         let found = shown(rest.split(['\n', '\r']).next().unwrap_or_default());
-                        return Err(Error::invalid(format_args!("line {line}: {found} is not a JSON object")));
+                        let advice = if is_empty { "; for delimited text, add --input-format csv" } else { "" };
+                        return Err(Error::invalid(format_args!("line {line}: {found} is not a JSON object{advice}")));
                     }
                 }
                 text.consume(next.len_utf8());
             }
-            None => return open_array.map_or(Ok(()), |line| Err(never_closed(line, "array"))),
+            None => break,
         }
     }
+    if is_empty {
+        file.note("it has no rows");
+    }
+    open_array.map_or(Ok(()), |line| Err(never_closed(line, "array")))
 }
 
 fn read_object(text: &mut Text, object: &mut String) -> Result<()> {

@@ -22,7 +22,20 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Messages name a setting as the `sastrugi` command spells it: `--date-order` is [`Import::date_order`].
+//! # Settings
+//!
+//! None is needed until an error or a [note](ImportReport::notes) asks for it. Messages name a setting as the
+//! `sastrugi` command spells it.
+//!
+//! | In a message | Method |
+//! |---|---|
+//! | `--input-format`, `--encoding` | [`Import::input_format`], [`Import::encoding`] |
+//! | `--delimiter`, `--quoting` | [`Import::delimiter`], [`Import::quoting`] |
+//! | `--header-line`, `--no-header` | [`Import::header`] |
+//! | `--footer-rows`, `--keep-blank-rows` | [`Import::footer_rows`], [`Import::blank_rows`] |
+//! | `--null` | [`Import::null`] |
+//! | `--date-order`, `--decimal-mark` | [`Import::date_order`], [`Import::decimal_mark`] |
+//! | `--ignore-unknown-columns` | [`Import::unknown_columns`] |
 
 mod cell;
 mod column;
@@ -30,6 +43,7 @@ mod csv;
 mod decode;
 mod import;
 mod infer;
+mod int96;
 mod json;
 mod names;
 mod options;
@@ -43,5 +57,12 @@ mod text_file;
 mod variant;
 
 pub use import::{Import, ImportStream};
-pub use options::{DateOrder, DecimalMark, Header, InputFormat, Padding, UnknownColumns};
+pub use options::{BlankRows, DateOrder, DecimalMark, Header, InputFormat, Padding, Quoting, UnknownColumns};
 pub use report::ImportReport;
+
+/// What Sastrugi's crates share with each other. No promise of stability covers it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::names::respell_fields;
+    pub use crate::scalar::parse_geometry;
+}

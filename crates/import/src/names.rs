@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sastrugi_spec::internal::name_hint;
-use sastrugi_spec::{Error, Result, Schema};
+use sastrugi_spec::{Error, Field, Result, Schema, StructType, Type};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::UnknownColumns;
@@ -31,7 +31,9 @@ impl Names {
         let index = self.names.len();
         self.names.push(name.to_owned());
         self.exact.insert(name.to_owned(), index);
-        self.folded.entry(fold(name)).and_modify(|only| *only = None).or_insert(Some(index));
+        for key in [fold(name), fold(&split_humps(name))] {
+            self.folded.entry(key).and_modify(|only| *only = only.filter(|only| *only == index)).or_insert(Some(index));
+        }
         index
     }
 
@@ -48,7 +50,8 @@ impl Names {
     }
 
     pub(crate) fn find(&self, name: &str, likely: usize) -> Option<usize> {
-        self.find_exact(name, likely).or_else(|| *self.folded.get(&fold(name))?)
+        let alike = || *self.folded.get(&fold(name)).or_else(|| self.folded.get(&fold(&split_humps(name))))?;
+        self.find_exact(name, likely).or_else(alike)
     }
 
     /// The names of a header, each spelled as the known name that it stands for, unless the header has that as well.
@@ -97,8 +100,35 @@ pub(crate) fn check_header(file: &InputFile, header: &[&str], names: &Names, sch
     Ok(())
 }
 
+/// A file's fields, each named as the one of the table that an import would fill from it.
+pub fn respell_fields(theirs: &[Field], ours: &[Field]) -> Vec<Field> {
+    let known = Names::new(ours.iter().map(Field::name));
+    let names = known.respell(&theirs.iter().map(Field::name).collect::<Vec<_>>());
+    let respell = |(field, name): (&Field, String)| {
+        let Some(own) = known.find_exact(&name, 0).and_then(|index| ours.get(index)) else { return field.clone() };
+        let ty = match field.ty() {
+            Type::Struct(ty) => Type::Struct(StructType::new(respell_fields(ty.fields(), own.ty().children()))),
+            ty => ty.map_children(|child| {
+                respell_fields(std::slice::from_ref(child), own.ty().children()).pop().unwrap_or_else(|| child.clone())
+            }),
+        };
+        field.clone().with_name(name).with_type(ty)
+    };
+    theirs.iter().zip(names).map(respell).collect()
+}
+
 pub(crate) fn note_ignored(file: &InputFile, name: &str) {
     file.note(format_args!("left out {}, which is not a column of the table", shown(name)));
+}
+
+/// `OrderId` as `Order Id`.
+fn split_humps(name: &str) -> String {
+    let mut follows_small = false;
+    let spaced = name.chars().flat_map(|c| {
+        let is_hump = std::mem::replace(&mut follows_small, c.is_lowercase()) && c.is_uppercase();
+        is_hump.then_some(' ').into_iter().chain([c])
+    });
+    spaced.collect()
 }
 
 fn fold(name: &str) -> String {

@@ -61,6 +61,30 @@ pub enum Padding {
     Trim,
 }
 
+/// How a CSV file writes a field that holds a quote, a delimiter or a line end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quoting {
+    /// In quotes, with its own quotes written twice, as in RFC 4180 and spreadsheets.
+    #[default]
+    Doubled,
+    /// In quotes, with a backslash before its own quotes and backslashes.
+    Backslash,
+    /// It cannot: a quote is a character like any other, as in many tab-separated files.
+    None,
+}
+
+/// What becomes of a CSV row that has a field for each column, and no value in any.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BlankRows {
+    /// It is left out, as a spreadsheet saves its empty rows so.
+    #[default]
+    Skip,
+    /// It is a row of nulls.
+    Keep,
+}
+
 /// What becomes of a column that the table does not have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -77,7 +101,9 @@ pub(crate) struct Options {
     pub(crate) format: Option<InputFormat>,
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) delimiter: Option<u8>,
+    pub(crate) quoting: Quoting,
     pub(crate) header: Header,
+    pub(crate) blank_rows: BlankRows,
     pub(crate) footer_rows: Option<usize>,
     pub(crate) padding: Padding,
     pub(crate) null_texts: Vec<String>,

@@ -4,26 +4,27 @@ use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, FieldRef, Schema as ArrowSchema, TimeUnit};
+use arrow_schema::Schema as ArrowSchema;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type as PhysicalType;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::reader::{ChunkReader, Length, SerializedFileReader};
 use sastrugi_arrow::{ConformByName, from_arrow_schema_for};
 use sastrugi_spec::{Error, Field, FormatVersion, Result, Schema};
 
 use crate::import::{BATCH_BYTES, BATCH_ROWS, Emit};
+use crate::int96;
 use crate::names::{Names, check_header};
 use crate::source::InputFile;
 
 pub(crate) fn schema(file: &InputFile) -> Result<Schema> {
-    from_arrow_schema_for(footer(file)?.schema(), file.options().format_version.unwrap_or(FormatVersion::V2))
+    from_arrow_schema_for(footer(file, None)?.schema(), file.options().format_version.unwrap_or(FormatVersion::V2))
 }
 
 pub(crate) fn read(file: &InputFile, schema: &Schema, emit: &mut Emit<'_>) -> Result<()> {
-    let footer = footer(file)?;
+    let footer = footer(file, Some(schema))?;
     let known = Names::new(schema.fields().iter().map(Field::name));
     let header = known.respell(&footer.schema().fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>());
     check_header(file, &header.iter().map(String::as_str).collect::<Vec<_>>(), &known, schema)?;
@@ -54,31 +55,29 @@ pub(crate) fn read(file: &InputFile, schema: &Schema, emit: &mut Emit<'_>) -> Re
     Ok(())
 }
 
-fn footer(file: &InputFile) -> Result<ArrowReaderMetadata> {
+/// The footer, with the types to read for a table of this schema, if there is one.
+fn footer(file: &InputFile, schema: Option<&Schema>) -> Result<ArrowReaderMetadata> {
     let footer = ArrowReaderMetadata::load(&Chunks(file.unreported()), ArrowReaderOptions::new()).map_err(damaged)?;
-    let mut leaves = footer.parquet_schema().columns().iter().map(|leaf| leaf.physical_type() == PhysicalType::INT96);
-    if !leaves.clone().any(|is_int96| is_int96) {
+    let stored = footer.parquet_schema();
+    let is_int96 = |leaf: &usize| stored.column(*leaf).physical_type() == PhysicalType::INT96;
+    let leaves: Vec<_> = (0..stored.num_columns()).filter(is_int96).collect();
+    if leaves.is_empty() {
         return Ok(footer);
     }
-    let fields: Vec<_> = footer.schema().fields().iter().map(|field| int96_in_micros(field, &mut leaves)).collect();
+    let targets = schema.map_or(&[][..], Schema::fields);
+    let known = Names::new(targets.iter().map(Field::name));
+    let values = SerializedFileReader::new(Chunks(file.unreported())).map_err(damaged)?;
+    let mut units = vec![None; stored.num_columns()];
+    for leaf in leaves {
+        if schema.is_none() || known.find(stored.get_column_root(leaf).name(), 0).is_some() {
+            let problem = "it has both nanoseconds and times outside the years 1677 to 2262, and no type holds both";
+            let unfit = || Error::invalid(problem).with_field(stored.column(leaf).path().string());
+            units[leaf] = Some(int96::unit_of(&values, leaf).map_err(damaged)?.ok_or_else(unfit)?);
+        }
+    }
+    let fields = int96::retype(footer.schema().fields(), targets, &mut units.into_iter());
     let options = ArrowReaderOptions::new().with_schema(Arc::new(ArrowSchema::new(fields)));
     ArrowReaderMetadata::try_new(footer.metadata().clone(), options).map_err(damaged)
-}
-
-/// INT96 is read as nanoseconds by default, which wrap around for dates such as 9999-12-31.
-fn int96_in_micros(field: &FieldRef, leaves: &mut dyn Iterator<Item = bool>) -> FieldRef {
-    let ty = match field.data_type() {
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|f| int96_in_micros(f, leaves)).collect()),
-        DataType::List(element) => DataType::List(int96_in_micros(element, leaves)),
-        DataType::LargeList(element) => DataType::LargeList(int96_in_micros(element, leaves)),
-        DataType::FixedSizeList(element, size) => DataType::FixedSizeList(int96_in_micros(element, leaves), *size),
-        DataType::Map(entries, sorted) => DataType::Map(int96_in_micros(entries, leaves), *sorted),
-        leaf => match (leaves.next(), leaf) {
-            (Some(true), DataType::Timestamp(_, zone)) => DataType::Timestamp(TimeUnit::Microsecond, zone.clone()),
-            _ => leaf.clone(),
-        },
-    };
-    Arc::new(field.as_ref().clone().with_data_type(ty))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {

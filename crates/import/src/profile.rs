@@ -154,7 +154,7 @@ impl Profile {
             return self.classify_moment(reading, text, place.line);
         }
         // 3:15 is as likely a score or a duration.
-        let clock = datetime::read_clock(text).filter(|_| text.len() > 4);
+        let clock = datetime::read_clock(text).filter(|_| text.len() > 4 || text.ends_with(['m', 'M']));
         match clock.filter(|clock| clock.offset.is_none() && clock.nanos % 1000 == 0) {
             Some(_) => Kind::Time,
             None => Kind::Text,
@@ -162,7 +162,12 @@ impl Profile {
     }
 
     fn classify_number(&mut self, text: &str, place: Place<'_>) -> Option<Kind> {
-        let plain = match number::read(text, place.options.decimal_mark)? {
+        let (currency, amount) = number::split_currency(text);
+        let reading = number::read(&amount, place.options.decimal_mark)?;
+        if currency.is_some_and(|sign| self.evidence.record_currency(sign, place.line, text).is_err()) {
+            return Some(Kind::Text);
+        }
+        let plain = match reading {
             Reading::Plain(plain) => plain,
             Reading::Only(style, plain) => {
                 self.evidence.record(style, place.line, text);
@@ -176,7 +181,7 @@ impl Profile {
             }
         };
         // Nan and Inf are also names, so they do not make a column numeric by themselves.
-        let codes = number::could_be_code(text) || plain.ends_with(char::is_alphabetic);
+        let codes = (currency.is_none() && number::could_be_code(text)) || plain.ends_with(char::is_alphabetic);
         let numbers = Numbers::of(&plain);
         self.numbers.add(Numbers { codes, amounts: numbers.amounts && !codes, ..numbers });
         Some(if number::has_leading_zero(&plain) { Kind::Text } else { Kind::Number })
@@ -195,9 +200,9 @@ impl Profile {
             }
         };
         // Versions and sort codes look like 1.2.10 and 10-11-12, and phone numbers like 2024 11 12.
+        let is_short_date = text.contains('/') || (text.len() == "31.01.24".len() && text.contains('.'));
         let numeric = !text.contains(char::is_alphabetic) && moment.clock.is_none();
-        if numeric && (text.split(' ').count() == 3 && !text.contains('.') || moment.short_year && !text.contains('/'))
-        {
+        if numeric && (text.split(' ').count() == 3 && !text.contains('.') || moment.short_year && !is_short_date) {
             return Kind::Text;
         }
         if moment.short_year {

@@ -8,7 +8,7 @@ use sastrugi_spec::{Error, Field, FieldId, Result, Schema, Type, Value};
 use crate::cell::{Cell, shown};
 use crate::options::Options;
 use crate::spelling::datetime::{self, Moment, NANOS_PER_DAY};
-use crate::spelling::{Evidence, FileHints, Reading, Style, number};
+use crate::spelling::{Evidence, FileHints, Reading, Style, is_word_for_null, number};
 
 /// Reads the whole file, and returns what its columns show.
 pub(crate) type LookAhead<'a> = Box<dyn FnOnce() -> Result<HashMap<FieldId, Evidence>> + 'a>;
@@ -70,12 +70,16 @@ impl<'a> Parser<'a> {
         let value = match ty {
             Type::Boolean => boolean(text).map(Value::Boolean),
             Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. } => {
+                let (currency, amount) = number::split_currency(text);
                 let reading = match cell {
                     Cell::Number(plain) => Some(Reading::Plain((*plain).into())),
-                    _ => number::read(text, self.options.decimal_mark),
+                    _ => number::read(&amount, self.options.decimal_mark),
                 };
                 match reading {
                     Some(reading) => {
+                        if let Some(sign) = currency {
+                            self.evidence.entry(field.id()).or_default().record_currency(sign, self.line, text)?;
+                        }
                         let plain = self.settle(reading, field, text, "0".into())?;
                         return from_number(&plain, ty).ok_or_else(|| does_not_fit(text, ty));
                     }
@@ -96,7 +100,7 @@ impl<'a> Parser<'a> {
                 .filter(|clock| clock.offset.is_none() && clock.nanos % 1000 == 0)
                 .map(|clock| Value::Time(clock.nanos / 1000)),
             Type::Binary | Type::Fixed(_) => Value::parse(without_hex_prefix(text), ty).ok(),
-            Type::Geometry { .. } | Type::Geography { .. } => geometry(text).map(Value::Binary),
+            Type::Geometry { .. } | Type::Geography { .. } => parse_geometry(text).map(Value::Binary),
             _ => Value::parse(text, ty).ok(),
         };
         value.ok_or_else(|| not_of_type(cell, ty))
@@ -115,7 +119,9 @@ impl<'a> Parser<'a> {
         let chosen = match self.assumed.get(&id) {
             Some(assumed) => Some(*assumed),
             None => {
-                self.evidence.entry(id).or_default().record_doubt(style, self.line, text);
+                let evidence = self.evidence.entry(id).or_default();
+                evidence.is_coarse = matches!(field.ty(), Type::Int | Type::Long | Type::Decimal { scale: ..3, .. });
+                evidence.record_doubt(style, self.line, text);
                 self.decide(id)?
             }
         };
@@ -201,7 +207,7 @@ fn without_hex_prefix(text: &str) -> &str {
 }
 
 /// Well-known binary, from its hexadecimal or from well-known text.
-fn geometry(text: &str) -> Option<Vec<u8>> {
+pub fn parse_geometry(text: &str) -> Option<Vec<u8>> {
     if let Ok(Value::Binary(bytes)) = Value::parse(without_hex_prefix(text), &Type::Binary) {
         return matches!(bytes.as_slice(), [0 | 1, rest @ ..] if rest.len() >= 8).then_some(bytes);
     }
@@ -233,16 +239,18 @@ fn does_not_fit(text: &str, ty: &Type) -> Error {
 }
 
 pub(crate) fn not_of_type(cell: &Cell<'_>, ty: &Type) -> Error {
-    const MISSING: [&str; 10] = ["na", "n/a", "#n/a", "null", "none", "nil", "nan", "-", "\\n", "?"];
     let text = cell.text().trim();
     let advice = match ty {
-        _ if matches!(cell, Cell::Field(_)) && MISSING.contains(&text.to_lowercase().as_str()) => {
+        _ if matches!(cell, Cell::Field(_)) && is_word_for_null(text) => {
             format!("; if it stands for null, say so with --null '{text}'")
         }
         Type::Date | Type::Timestamp | Type::Timestamptz | Type::TimestampNs | Type::TimestamptzNs
             if text.parse::<f64>().is_ok() =>
         {
             "; a serial number does not say its unit or its first day, so write dates such as 2024-01-31".to_owned()
+        }
+        Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. } if text.ends_with('%') => {
+            "; 12% could be stored as 12 or as 0.12, so save the column as plain numbers".to_owned()
         }
         Type::Binary | Type::Fixed(_) => "; bytes are written in hexadecimal".to_owned(),
         Type::Geometry { .. } | Type::Geography { .. } => "; write well-known text, such as POINT (1 2)".to_owned(),

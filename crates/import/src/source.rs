@@ -142,6 +142,7 @@ impl InputFile {
             }
             ([b'P', b'A', b'R', b'1', 0x15, ..], _) | (_, Some("parquet")) => Ok(InputFormat::Parquet),
             (_, Some("jsonl" | "ndjson" | "json")) => Ok(InputFormat::JsonLines),
+            ([b'{', b'"', ..], _) => Ok(InputFormat::JsonLines),
             (_, Some("csv" | "tsv")) => Ok(InputFormat::Csv),
             _ => {
                 let mut text = Text::open(self.unreported())?;

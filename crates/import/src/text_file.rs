@@ -100,5 +100,10 @@ fn parse<'a>(
     let evidence = parser.finish()?;
     flush(&mut columns)?;
     columns.ignored().for_each(|name| note_ignored(file, name));
+    for field in schema.all_fields() {
+        if let Some(sign) = evidence.get(&field.id()).and_then(Evidence::currency) {
+            file.note(format_args!("left out the sign {sign} of the amounts in column {}", field.name()));
+        }
+    }
     Ok(evidence)
 }

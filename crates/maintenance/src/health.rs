@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::internal::now_ms;
@@ -60,12 +61,15 @@ pub enum Advice {
 
 impl Health {
     /// Reads the manifests of this version of the table, and no data or delete file.
-    pub async fn of(table: &Table) -> Result<Self> {
-        Self::measure(table).await.map_err(|error| error.with_table("look at the health of", table))
+    pub fn of(table: &Table) -> BoxFuture<'static, Result<Self>> {
+        let table = table.clone();
+        Box::pin(async move {
+            Self::measure(&table).await.map_err(|error| error.with_table("look at the health of", &table))
+        })
     }
 
     async fn measure(table: &Table) -> Result<Self> {
-        let table = &if table.has_history() { table.clone() } else { table.refresh().await? };
+        let table = &table.with_history().await?;
         let (metadata, properties) = (table.metadata(), Properties::of(table.metadata()));
         let tasks = data_files(table, MAIN_BRANCH, &Filter::default()).await?;
         let all_deletes = delete_files(table, metadata.current_snapshot()).await?.len();

@@ -62,3 +62,9 @@ pub use statistics::{Analyze, AnalyzeReport};
 pub use table_ext::TableMaintenanceExt;
 pub use upgrade::{BranchUpgrade, Upgrade, UpgradeReport};
 pub use verify::{Finding, FindingKind, Verify, VerifyReport};
+
+/// Shared with the other Sastrugi crates. Not covered by any stability promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::text::counted;
+}

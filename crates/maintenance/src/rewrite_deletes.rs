@@ -10,7 +10,7 @@ use sastrugi_writer::{FileRef, PositionDeleteWriter};
 use crate::action::{action, head, newest};
 use crate::compact::plan::by_partition;
 use crate::positions::vectors;
-use crate::whole_files::{dangling, data_files, deletes_of, is_position_file, key_of, replacement};
+use crate::whole_files::{dangling, data_files, deletes_of, is_position_file, replacement};
 use crate::{Progress, RewriteReport};
 
 /// Merges a branch's position delete files, and drops the delete files of any kind that no data file needs. It runs
@@ -74,7 +74,7 @@ impl RewriteDeletes {
         let mut old = dangling(&table, snapshot, &tasks).await?;
         let tasks = untidy(tasks, table.metadata())?;
         old.extend(deletes_of(&tasks).into_iter().map(|(file, _)| file).filter(|file| is_position_file(file)).cloned());
-        old.sort_by(|a, b| key_of(a).cmp(&key_of(b)));
+        old.sort_by(|a, b| a.key().cmp(&b.key()));
         old.dedup();
         if old.is_empty() || self.is_dry_run {
             return Ok(report(old.len()));

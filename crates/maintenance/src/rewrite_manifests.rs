@@ -72,7 +72,7 @@ impl RewriteManifests {
             let (all, target) =
                 (table.manifests(snapshot).await?, Properties::of(table.metadata()).target_manifest_bytes()?);
             let manifests = if self.takes_all { all.iter().collect() } else { untidy(&all, target) };
-            chosen.extend(manifests.into_iter().map(|manifest| manifest.manifest_path().to_owned()));
+            chosen.extend(manifests.into_iter().map(|manifest| manifest.path().to_owned()));
         }
         let mut report = RewriteReport::new(table, self.is_dry_run, "manifest", chosen.len());
         if !chosen.is_empty() && !self.is_dry_run {
@@ -95,15 +95,12 @@ pub(crate) async fn regroup(table: &Table, branch: &str, manifests: HashSet<Stri
 pub(crate) fn untidy(manifests: &[ManifestFile], target_bytes: u64) -> Vec<&ManifestFile> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
     for manifest in manifests.iter().filter(|manifest| manifest.may_have_live_files()) {
-        families
-            .entry((manifest.partition_spec_id(), manifest.content() == ManifestContent::Data))
-            .or_default()
-            .push(manifest);
+        families.entry((manifest.spec_id(), manifest.content() == ManifestContent::Data)).or_default().push(manifest);
     }
     let is_untidy = |family: &Vec<&ManifestFile>| {
-        let bytes = family.iter().map(|manifest| manifest.manifest_length()).fold(0, u64::saturating_add);
+        let bytes = family.iter().map(|manifest| manifest.file_size()).fold(0, u64::saturating_add);
         family.len() as u64 > bytes.div_ceil(target_bytes - target_bytes / 4).max(1) + bytes / REGROUPED_BYTES
-            || family.iter().any(|manifest| manifest.manifest_length() / 2 > target_bytes)
+            || family.iter().any(|manifest| manifest.file_size() / 2 > target_bytes)
     };
     families.into_values().filter(is_untidy).flatten().collect()
 }

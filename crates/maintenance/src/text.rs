@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 
-/// `1 file`, `2 files`.
-pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+/// `1 file`, `1,200 files`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
 }
 
 /// `12 B`, `1.5 MiB`.

@@ -31,15 +31,13 @@ pub(crate) async fn delete_files(table: &Table, snapshot: Option<&Snapshot>) -> 
     manifests.retain(|manifest| manifest.content() == ManifestContent::Deletes && manifest.may_have_live_files());
     let decoded = decode_manifests(table, manifests, |_, reader| {
         let mut files = Vec::new();
-        reader.for_each_live(&[], |entry| DeleteFile::from_entry(entry).map(|file| files.push(file)))?;
+        reader.for_each_live(&[], |entry| {
+            files.push(DeleteFile::from_entry(entry));
+            Ok(())
+        })?;
         Ok(files)
     });
     decoded.map(|(_, files)| files).try_concat().await
-}
-
-/// Tells the vectors of one Puffin file apart.
-pub(crate) fn key_of(file: &DeleteFile) -> (&str, Option<u64>) {
-    (file.path(), file.vector_range().map(|range| range.start))
 }
 
 pub(crate) fn is_position_file(file: &DeleteFile) -> bool {
@@ -67,7 +65,7 @@ pub(crate) fn deletes_of<'a>(tasks: impl IntoIterator<Item = &'a ScanTask>) -> V
 /// The delete files of `snapshot` that can delete nothing from `tasks`, which are all of its data files that count.
 pub(crate) async fn dangling(table: &Table, snapshot: &Snapshot, tasks: &[ScanTask]) -> Result<Vec<DeleteFile>> {
     let (applying, mut all) = (deletes_of(tasks), delete_files(table, Some(snapshot)).await?);
-    let mut needed: HashSet<_> = applying.iter().map(|(file, _)| key_of(file)).collect();
+    let mut needed: HashSet<_> = applying.iter().map(|(file, _)| file.key()).collect();
 
     // A file of positions applies to its whole partition, though all the data files that it names may be gone.
     let paths: HashSet<&str> = tasks.iter().map(ScanTask::path).collect();
@@ -78,10 +76,10 @@ pub(crate) async fn dangling(table: &Table, snapshot: &Snapshot, tasks: &[ScanTa
     let mut reads = stream::iter(reads).buffer_unordered(READS_IN_FLIGHT).boxed();
     while let Some((file, is_needed)) = reads.try_next().await? {
         if !is_needed {
-            needed.remove(&key_of(file));
+            needed.remove(&file.key());
         }
     }
-    all.retain(|file| !needed.contains(&key_of(file)));
+    all.retain(|file| !needed.contains(&file.key()));
     Ok(all)
 }
 

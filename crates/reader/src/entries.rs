@@ -34,13 +34,13 @@ pub fn manifest_lists(
 }
 
 /// Each manifest of these snapshots once, as the last of them to have it describes it.
-pub async fn distinct_manifests(table: &Table, snapshots: &[Snapshot]) -> Result<Vec<ManifestFile>> {
+pub(crate) async fn distinct_manifests(table: &Table, snapshots: &[Snapshot]) -> Result<Vec<ManifestFile>> {
     let (mut seen, mut manifests) = (HashSet::new(), Vec::new());
     let mut lists = manifest_lists(table, snapshots.iter().rev().cloned().collect());
     while let Some((_, list)) = lists.next().await {
         for manifest in list?.iter() {
-            if !seen.contains(manifest.manifest_path()) {
-                seen.insert(manifest.manifest_path().to_owned());
+            if !seen.contains(manifest.path()) {
+                seen.insert(manifest.path().to_owned());
                 manifests.push(manifest.clone());
             }
         }
@@ -58,9 +58,9 @@ pub fn decode_manifests<T: Send + 'static>(
     let read = move |manifest: ManifestFile| {
         let (table, workers, decode, described) = (table.clone(), workers.clone(), decode.clone(), manifest.clone());
         let decoding = spawn(async move {
-            let (metadata, id) = (table.metadata(), manifest.partition_spec_id());
+            let (metadata, id) = (table.metadata(), manifest.spec_id());
             let no_spec = || Error::corrupt(format_args!("the table has no partition spec {id}"));
-            let spec = metadata.spec(id).ok_or_else(|| no_spec().with_file(manifest.manifest_path()))?;
+            let spec = metadata.spec(id).ok_or_else(|| no_spec().with_file(manifest.path()))?;
             let (partition_type, bytes) = (metadata.partition_type(spec), table.manifest_bytes(&manifest).await?);
             workers.run(move || decode(&manifest, &ManifestReader::new(&manifest, &partition_type, &bytes)?)).await
         });

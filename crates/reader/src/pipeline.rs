@@ -23,7 +23,7 @@ use crate::read::{Batches, Piece, Pieces};
 use crate::{ScanMetrics, TaskReader, TaskStream};
 
 /// The stored bytes that may be fetched ahead, for each thread.
-const PREFETCH_BYTES: u32 = 8 << 20;
+pub(crate) const PREFETCH_BYTES: u32 = 8 << 20;
 /// The decoded batches that may wait for the consumer, for each thread.
 const WAITING_BATCHES: usize = 4;
 /// In order, a piece's batches wait until all earlier pieces are done, so it needs more room to be of any use.

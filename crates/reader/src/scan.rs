@@ -6,12 +6,13 @@ use futures::{StreamExt, TryStreamExt};
 use sastrugi_arrow::{StringLayout, to_arrow_schema};
 use sastrugi_catalog::{ScanPlanning, Table};
 use sastrugi_spec::expr::Filter;
+use sastrugi_spec::table::Revision;
 use sastrugi_spec::{ColumnPath, Error, Result, SnapshotId};
 use sastrugi_storage::internal::CORES;
 use tracing::Instrument;
 
 use crate::pipeline::{self, Order};
-use crate::plan::{BoundScan, Version};
+use crate::plan::BoundScan;
 use crate::{BatchStream, ScanMetrics, TaskReader, TaskStream};
 
 /// More threads than this would only wait on each other.
@@ -42,7 +43,7 @@ pub struct Scan {
     table: Table,
     columns: Option<Vec<ColumnPath>>,
     filter: Filter,
-    version: Result<Version>,
+    revision: Result<Option<Revision>>,
     limit: Option<u64>,
     concurrency: Option<usize>,
     order: Order,
@@ -57,7 +58,7 @@ impl Scan {
             table: table.clone(),
             columns: None,
             filter: Filter::default(),
-            version: Ok(Version::Current),
+            revision: Ok(None),
             limit: None,
             concurrency: None,
             order: Order::Any,
@@ -100,22 +101,24 @@ impl Scan {
 
     /// Reads this snapshot, with the schema that the table had then.
     pub fn snapshot(self, id: impl Into<SnapshotId>) -> Self {
-        self.at(Version::Snapshot(id.into()))
+        self.at(Revision::Snapshot(id.into()))
     }
 
     /// Reads the snapshot that was current at this time, in milliseconds since 1970 UTC, with the schema it had.
     pub fn as_of_ms(self, timestamp_ms: i64) -> Self {
-        self.at(Version::AsOf(timestamp_ms))
+        self.at(Revision::AsOfMs(timestamp_ms))
     }
 
     /// Reads the head of a branch with the current schema, or a tag with the schema of its snapshot.
     pub fn reference(self, name: impl Into<String>) -> Self {
-        self.at(Version::Reference(name.into()))
+        self.at(Revision::Reference(name.into()))
     }
 
-    fn at(mut self, version: Version) -> Self {
-        self.version = match self.version {
-            Ok(Version::Current) => Ok(version),
+    /// Reads at a [`snapshot`](Self::snapshot), a [time](Self::as_of_ms) or a [`reference`](Self::reference), whichever
+    /// `revision` is. A scan takes only one.
+    pub fn at(mut self, revision: impl Into<Revision>) -> Self {
+        self.revision = match self.revision {
+            Ok(None) => Ok(Some(revision.into())),
             _ => Err(Error::invalid("a scan takes only one of a snapshot id, a time and a reference")),
         };
         self
@@ -221,17 +224,21 @@ impl Scan {
     /// As [`stream`](Self::stream).
     pub async fn plan(mut self) -> Result<TaskStream> {
         self.load_history().await?;
-        self.bind()?.plan(self.threads(), ScanMetrics::default()).instrument(self.span()).await
+        self.plan_bound(self.bind()?).await
+    }
+
+    pub(crate) async fn plan_bound(&self, bound: BoundScan) -> Result<TaskStream> {
+        bound.plan(self.threads(), ScanMetrics::default()).instrument(self.span()).await
     }
 
     /// Time travel needs the snapshots that a catalog may have left out.
     async fn load_history(&mut self) -> Result<()> {
-        let needs_history = match &self.version {
-            Ok(Version::Snapshot(id)) => self.table.metadata().snapshot(*id).is_none(),
-            version => matches!(version, Ok(Version::AsOf(_))),
+        let needs_history = match &self.revision {
+            Ok(Some(Revision::Snapshot(id))) => self.table.metadata().snapshot(*id).is_none(),
+            revision => matches!(revision, Ok(Some(Revision::AsOfMs(_)))),
         };
-        if needs_history && !self.table.has_history() {
-            self.table = self.table.refresh().await?;
+        if needs_history {
+            self.table = self.table.with_history().await?;
         }
         Ok(())
     }
@@ -239,12 +246,14 @@ impl Scan {
     pub(crate) async fn plan_with_all_deletes(self) -> Result<TaskStream> {
         // A catalog's plan is of use for its own filter alone.
         let bound = self.bind()?.planned_by(Some(ScanPlanning::Client));
-        bound.with_all_deletes().plan(self.threads(), ScanMetrics::default()).instrument(self.span()).await
+        self.plan_bound(bound.with_all_deletes()).await
     }
 
-    fn bind(&self) -> Result<BoundScan> {
-        let bind = |version| BoundScan::new(&self.table, version, self.columns.as_deref(), &self.filter, self.limit);
-        self.version
+    pub(crate) fn bind(&self) -> Result<BoundScan> {
+        let bind = |at: &Option<Revision>| {
+            BoundScan::new(&self.table, at.as_ref(), self.columns.as_deref(), &self.filter, self.limit)
+        };
+        self.revision
             .as_ref()
             .map_err(Error::clone)
             .and_then(bind)

@@ -4,8 +4,10 @@ use arrow_array::RecordBatch;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use sastrugi_spec::manifest::DataFile;
+use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_spec::{Field, FieldId, FileFormat, NameMapping, Result, Schema, StructType, Type};
-use sastrugi_storage::internal::Workers;
+use sastrugi_storage::Storage;
+use sastrugi_storage::internal::{Workers, compute};
 
 use crate::TaskReader;
 use crate::parallel::Cpu;
@@ -13,6 +15,13 @@ use crate::read::{Batches, FileJob, OpenFile, Role};
 
 /// The column in which a position delete file may repeat the deleted row.
 const DELETED_ROW: FieldId = FieldId(2_147_483_544);
+
+/// The deletion vector that a manifest describes so.
+pub async fn stored_vector(storage: &Storage, file: &DataFile) -> Result<DeletionVector> {
+    let (start, size) = (file.content_offset().unwrap_or(0), file.content_size().unwrap_or(0));
+    let blob = storage.read_range(file.path(), start..start.saturating_add(size)).await?;
+    compute(move || DeletionVector::decode(&blob)).await.map_err(|error| error.with_file(file.path()))
+}
 
 /// A file to look into.
 #[derive(Clone, Debug)]
@@ -28,7 +37,7 @@ pub struct StoredRows {
 impl StoredRows {
     /// The file that a manifest describes so.
     pub fn of(file: &DataFile) -> Self {
-        Self { path: file.file_path().to_owned(), format: file.file_format(), size: file.file_size_in_bytes() }
+        Self { path: file.path().to_owned(), format: file.format(), size: file.file_size() }
     }
 
     /// Every row, in order, with no delete applied. A column that the file lacks is null, whatever its default.

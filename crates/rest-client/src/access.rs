@@ -62,7 +62,9 @@ impl TableAccess {
         let Session { server, auth } = &tables.session;
         let table_auth = auth::for_table(&grant.config, &server.own, auth.as_ref());
         let session = Session { server: Arc::clone(server), auth: table_auth.or_else(|| auth.clone()) };
-        let config = tables.served.overlaid(&grant.config);
+        // One key's session token must not be left beside another key.
+        let has_key = grant.config.first_of(&["s3.access-key-id", "client.access-key-id"]).is_some();
+        let config = tables.served.keeping(|key| !(has_key && key.contains(".session-token"))).overlaid(&grant.config);
         let vended = storage_credentials(grant.storage_credentials);
 
         let mut storage = server.storage.clone().with_table_config(config.0.clone());

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use reqwest::Method;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::Storage;
-use sastrugi_storage::internal::compute;
 
 use crate::RestCatalog;
 use crate::auth::{self, Auth};
-use crate::properties::Properties;
+use crate::properties::{Properties, fold_header};
 use crate::routes::{below, encode, parse_url};
 use crate::server::{Config, Server};
 use crate::settings::Settings;
@@ -40,7 +39,7 @@ impl RestCatalogBuilder {
 
     /// Sets several properties.
     pub fn properties(mut self, entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
-        self.properties.0.extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+        self.properties.0.extend(entries.into_iter().map(|(key, value)| (fold_header(key.into()), value.into())));
         self
     }
 
@@ -71,8 +70,8 @@ impl RestCatalogBuilder {
     /// refuses a client that follows redirects. Give it no retry policy, which cannot be checked: a commit that it
     /// sends twice may be reported as refused.
     ///
-    /// Its default headers and cookies go with the requests of every session, to token endpoints and signers too.
-    /// Put secrets in [`header`](Self::header).
+    /// Its default headers and cookies go with the requests of every session, and to the token endpoint. So a
+    /// signer at another origin is refused, unless that is in `rest.trusted-origins`.
     pub fn reqwest_0_13(self, client: impl Into<HttpClient>) -> Self {
         Self { http: Some(client.into()), ..self }
     }
@@ -93,12 +92,13 @@ impl RestCatalogBuilder {
         // A mistake of the user's is reported before any request is made.
         Settings::new(&own)?;
         let auth = auth.map_or_else(|| auth::from_settings(&own, &base), |auth| Ok(Some(auth)))?;
-        let settings = own.clone();
-        let http = compute(move || http_client(http, &settings)).await?;
+        let http = http_client(http, &own).await?;
 
         let first = Transport::new(http.clone(), base.clone(), &own, &own)?;
         let config = fetch_config(&first, &own, auth.as_deref()).await;
-        let config = config.map_err(|error| error.context("cannot connect to the catalog"))?;
+        let mut config = config.map_err(|error| error.context("cannot connect to the catalog"))?;
+        (config.defaults, config.overrides) =
+            (config.defaults.with_headers_folded(), config.overrides.with_headers_folded());
 
         let merged = config.defaults.overlaid(&own).overlaid(&config.overrides);
         let moved = merged.get("uri").and_then(|uri| parse_url("uri", uri).ok()).filter(|uri| first.trusts(uri));
@@ -114,7 +114,7 @@ async fn fetch_config(transport: &Arc<Transport>, settings: &Properties, auth: O
         call = call.with_query("warehouse", &encode(warehouse));
         advice = format!("{advice}, and the warehouse {warehouse:?}");
     }
-    let advise = |error: Error, kind| Error::new(kind, format_args!("{error} ({advice})"));
+    let advise = |error: Error, kind| error.with_kind(kind).with_hint(&advice);
     let reply = transport.send(&call, auth).await.map_err(|failure| match failure.status {
         Some(400 | 404) => advise(failure.error.clone(), failure.error.kind()),
         Some(200..300) => advise(failure.error, ErrorKind::InvalidInput),

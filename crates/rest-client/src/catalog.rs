@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use sastrugi_catalog::{
-    Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, Listing,
-    LoadedTable, LoadedView, Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName,
-    UpdateNamespaceRequest,
+    Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, Listing, LoadedTable, LoadedView,
+    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest,
 };
-use sastrugi_spec::Result;
+use sastrugi_spec::{IdentifierCase, Result};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -85,8 +85,9 @@ impl RestCatalog {
     }
 
     /// Removes a table so that another catalog can register it, and returns the location of its last metadata file.
-    pub async fn unregister_table(&self, name: &TableName) -> Result<String> {
-        self.0.unregister(name).await.map_err(|error| error.with_table("unregister", name))
+    pub fn unregister_table(&self, name: &TableName) -> BoxFuture<'static, Result<String>> {
+        let (catalog, name) = (self.0.clone(), name.clone());
+        Box::pin(async move { catalog.unregister(&name).await.map_err(|error| error.with_table("unregister", name)) })
     }
 
     fn own(&self) -> &Session {

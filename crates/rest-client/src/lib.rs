@@ -37,6 +37,7 @@ mod catalog;
 mod commit;
 mod listing;
 mod metrics;
+mod neighbour;
 mod operation;
 mod pacing;
 mod plan;
@@ -55,3 +56,10 @@ pub use catalog::RestCatalog;
 /// The version of `reqwest` that [`RestCatalogBuilder::reqwest_0_13`] takes.
 pub use reqwest as reqwest_0_13;
 pub use transport::HttpClient;
+
+/// Shared with the other Sastrugi crates. Not covered by any stability promise.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::neighbour::post_json;
+    pub use crate::transport::status_of;
+}

@@ -58,9 +58,18 @@ impl Properties {
         Self(self.0.clone().into_iter().filter(|(key, _)| keep(key)).collect())
     }
 
+    pub(crate) fn with_headers_folded(self) -> Self {
+        Self(self.0.into_iter().map(|(key, value)| (fold_header(key), value)).collect())
+    }
+
     pub(crate) fn has_credentials(&self) -> bool {
         self.0.keys().any(|key| is_credential(key))
     }
+}
+
+/// Two spellings of a header's name are one setting, of which the stronger must replace the weaker.
+pub(crate) fn fold_header(key: String) -> String {
+    if key.starts_with("header.") { key.to_ascii_lowercase() } else { key }
 }
 
 pub(crate) fn is_credential(key: &str) -> bool {

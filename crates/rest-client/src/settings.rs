@@ -4,9 +4,9 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use reqwest::header::HeaderValue;
-use sastrugi_catalog::{IdentifierCase, ScanPlanning};
+use sastrugi_catalog::ScanPlanning;
 use sastrugi_spec::internal::name_hint;
-use sastrugi_spec::{Error, Result};
+use sastrugi_spec::{Error, IdentifierCase, Result};
 
 use crate::operation::Operation;
 use crate::properties::Properties;
@@ -64,9 +64,7 @@ pub(crate) fn scan_planning(properties: &Properties) -> Result<Option<ScanPlanni
 }
 
 fn delegation(properties: &Properties) -> Result<Option<HeaderValue>> {
-    let is_header =
-        |key: &str| key.strip_prefix("header.").is_some_and(|name| name.eq_ignore_ascii_case(DELEGATION_HEADER));
-    let chosen = properties.0.iter().find(|(key, _)| is_header(key)).map(|(_, value)| value.trim());
+    let chosen = properties.0.get(&format!("header.{DELEGATION_HEADER}")).map(|value| value.trim());
     match chosen.unwrap_or("vended-credentials") {
         "" | "none" => Ok(None),
         mechanisms => header_value(DELEGATION_HEADER, mechanisms).map(Some),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use reqwest::Url;
-use reqwest::header::HeaderMap;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use sastrugi_catalog::TableName;
-use sastrugi_spec::{ErrorKind, Result};
+use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::{RemoteSigner, SignRequest, SignedRequest};
 use serde::Deserialize;
 use serde_json::json;
@@ -54,18 +54,31 @@ impl Signer {
             (None, None) => None,
             (base, path) => Some(below(base.as_ref().unwrap_or(transport.base()), path.unwrap_or(OLD_ENDPOINT))),
         };
-        let mut session = session.clone();
-        if endpoint.as_ref().is_some_and(|endpoint| !transport.trusts(endpoint)) {
-            // The server may send its own token where it likes, but not the user's.
-            session.auth = table_token.map(|token| Arc::new(Bearer::new(token)) as _);
-        }
         let mut headers = HeaderMap::new();
         for (name, values) in config.headers.iter().flatten() {
             for value in values {
                 headers.append(header_name(name)?, header_value(name, value)?);
             }
         }
+        let mut session = session.clone();
+        if headers.contains_key(AUTHORIZATION) {
+            session.auth = None;
+        } else if endpoint.as_ref().is_some_and(|endpoint| !transport.trusts(endpoint)) {
+            // The server may send its own token where it likes, but not the user's.
+            session.auth = table_token.map(|token| Arc::new(Bearer::new(token)) as _);
+        }
         Ok(Self { session, name: name.clone(), endpoint, headers, properties: config.properties })
+    }
+
+    fn ensure_client_may_call(&self, endpoint: &Url) -> Result<()> {
+        let transport = &self.session.server.transport;
+        if transport.trusts(endpoint) || !transport.has_users_client() {
+            return Ok(());
+        }
+        let origin = endpoint.origin().ascii_serialization();
+        let message =
+            format!("the catalog's signer is at {origin}, which would get what your HTTP client adds to requests");
+        Err(Error::new(ErrorKind::Unauthorized, message).with_hint("to allow that, add it to rest.trusted-origins"))
     }
 }
 
@@ -91,6 +104,7 @@ impl RemoteSigner for Signer {
 
         let mut sign = self.session.request(Operation::SIGN_REQUEST, Target::Object(&self.name))?.json(&body)?;
         if let Some(endpoint) = &self.endpoint {
+            self.ensure_client_may_call(endpoint)?;
             sign.call.url = endpoint.clone();
         }
         sign.call.headers.extend(self.headers.clone());

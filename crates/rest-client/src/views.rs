@@ -3,6 +3,7 @@
 use sastrugi_catalog::{CommitViewRequest, CreateViewRequest, LoadedView, RegisterRequest, TableName};
 use sastrugi_spec::view::ViewMetadata;
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::compute;
 use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -61,7 +62,7 @@ impl Session {
 }
 
 async fn read(reply: &Reply) -> Result<LoadedView> {
-    let view: ViewReply = reply.json().await?;
-    let metadata = ViewMetadata::from_bytes(view.metadata.get().as_bytes()).map_err(|error| reply.locate(error))?;
-    Ok(LoadedView::new(metadata, view.metadata_location))
+    let ViewReply { metadata_location, metadata } = reply.json().await?;
+    let metadata = compute(move || ViewMetadata::from_bytes(metadata.get().as_bytes())).await;
+    Ok(LoadedView::new(metadata.map_err(|error| reply.locate(error))?, metadata_location))
 }

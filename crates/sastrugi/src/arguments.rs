@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sastrugi_arrow::from_arrow_schema_for;
-use sastrugi_catalog::{IdentifierCase, Namespace, TableName};
-use sastrugi_spec::{FormatVersion, Result, Schema};
+use sastrugi_catalog::{Namespace, TableName};
+use sastrugi_spec::{FormatVersion, IdentifierCase, Result, Schema};
 
 use self::sealed::{AnySchema, ToName, ToSchema};
 

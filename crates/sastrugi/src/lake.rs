@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use futures::future::BoxFuture;
 use sastrugi_catalog::{Catalog, Namespace, RegisterRequest, Table, TableName};
 use sastrugi_spec::Result;
 
@@ -52,72 +53,96 @@ impl Lake {
     ///
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound) if there is none.
-    pub async fn load_table(&self, name: impl IntoName<TableName>) -> Result<Table> {
-        Table::load(self.catalog.clone(), &self.parse(name)?).await
+    pub fn load_table(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<Table>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move { Table::load(catalog, &name?).await })
     }
 
     /// Whether there is a table of this name.
-    pub async fn table_exists(&self, name: impl IntoName<TableName>) -> Result<bool> {
-        self.catalog.table_exists(&self.parse(name)?).await
+    pub fn table_exists(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<bool>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move { catalog.table_exists(&name?).await })
     }
 
     /// The tables directly inside a namespace, sorted.
-    pub async fn list_tables(&self, namespace: impl IntoName<Namespace>) -> Result<Vec<TableName>> {
-        let namespace = self.parse(namespace)?;
-        let mut names: Vec<TableName> = self.catalog.list_tables(&namespace).try_collect().await?;
-        names.sort();
-        Ok(names)
+    pub fn list_tables(&self, namespace: impl IntoName<Namespace>) -> BoxFuture<'static, Result<Vec<TableName>>> {
+        let (catalog, namespace) = (self.catalog().clone(), self.parse::<Namespace>(namespace));
+        Box::pin(async move {
+            let namespace = namespace?;
+            let mut names: Vec<TableName> = catalog.list_tables(&namespace).try_collect().await?;
+            names.sort();
+            Ok(names)
+        })
     }
 
     /// Every namespace at every depth, sorted.
-    pub async fn list_namespaces(&self) -> Result<Vec<Namespace>> {
-        let mut pending: Vec<Namespace> = self.catalog.list_namespaces(None).try_collect().await?;
-        let mut all = Vec::new();
-        while let Some(parent) = pending.pop() {
-            let children: Vec<Namespace> = self.catalog.list_namespaces(Some(&parent)).try_collect().await?;
-            // A catalog without nesting may answer with its top level again.
-            pending.extend(children.into_iter().filter(|child| child.parent().as_ref() == Some(&parent)));
-            all.push(parent);
-        }
-        all.sort();
-        Ok(all)
+    pub fn list_namespaces(&self) -> BoxFuture<'static, Result<Vec<Namespace>>> {
+        let catalog = self.catalog().clone();
+        Box::pin(async move {
+            let mut pending: Vec<Namespace> = catalog.list_namespaces(None).try_collect().await?;
+            let mut all = Vec::new();
+            while let Some(parent) = pending.pop() {
+                let children: Vec<Namespace> = catalog.list_namespaces(Some(&parent)).try_collect().await?;
+                // A catalog without nesting may answer with its top level again.
+                pending.extend(children.into_iter().filter(|child| child.parent().as_ref() == Some(&parent)));
+                all.push(parent);
+            }
+            all.sort();
+            Ok(all)
+        })
     }
 
     /// Creates a namespace and those around it, as far as they are missing.
-    pub async fn create_namespace(&self, namespace: impl IntoName<Namespace>) -> Result<()> {
-        ensure_namespace(&*self.catalog, &self.parse(namespace)?).await
+    pub fn create_namespace(&self, namespace: impl IntoName<Namespace>) -> BoxFuture<'static, Result<()>> {
+        let (catalog, namespace) = (self.catalog().clone(), self.parse::<Namespace>(namespace));
+        Box::pin(async move { ensure_namespace(&*catalog, &namespace?).await })
     }
 
     /// Drops a namespace, which must be empty.
-    pub async fn drop_namespace(&self, namespace: impl IntoName<Namespace>) -> Result<()> {
-        self.catalog.drop_namespace(&self.parse(namespace)?).await
+    pub fn drop_namespace(&self, namespace: impl IntoName<Namespace>) -> BoxFuture<'static, Result<()>> {
+        let (catalog, namespace) = (self.catalog().clone(), self.parse::<Namespace>(namespace));
+        Box::pin(async move { catalog.drop_namespace(&namespace?).await })
     }
 
     /// Gives a name to a table whose metadata file exists, and creates the namespace if that is missing.
     ///
     /// Commit to a table through one catalog only: two would each keep a history of their own.
-    pub async fn register_table(
+    pub fn register_table(
         &self,
         name: impl IntoName<TableName>,
         metadata_location: impl Into<String>,
-    ) -> Result<Table> {
-        let name: TableName = self.parse(name)?;
-        let request = RegisterRequest::new(name.clone(), metadata_location);
-        ensure_namespace(&*self.catalog, name.namespace()).await?;
-        let loaded = self.catalog.register_table(request).await.map_err(|error| error.with_table("register", &name))?;
-        Ok(Table::from_loaded(self.catalog.clone(), name, loaded))
+    ) -> BoxFuture<'static, Result<Table>> {
+        let (catalog, name, metadata_location) =
+            (self.catalog().clone(), self.parse::<TableName>(name), metadata_location.into());
+        Box::pin(async move {
+            let name = name?;
+            let request = RegisterRequest::new(name.clone(), metadata_location);
+            ensure_namespace(&*catalog, name.namespace()).await?;
+            let loaded = catalog.register_table(request).await.map_err(|error| error.with_table("register", &name))?;
+            Ok(Table::from_loaded(catalog, name, loaded))
+        })
     }
 
     /// Renames a table, within its namespace or into another that exists. Its files stay where they are.
-    pub async fn rename_table(&self, from: impl IntoName<TableName>, to: impl IntoName<TableName>) -> Result<()> {
-        let (from, to) = (self.parse(from)?, self.parse(to)?);
-        self.catalog.rename_table(&from, &to).await.map_err(|error| error.with_table("rename", &from))
+    pub fn rename_table(
+        &self,
+        from: impl IntoName<TableName>,
+        to: impl IntoName<TableName>,
+    ) -> BoxFuture<'static, Result<()>> {
+        let (catalog, from, to) = (self.catalog().clone(), self.parse::<TableName>(from), self.parse::<TableName>(to));
+        Box::pin(async move {
+            let (from, to) = (from?, to?);
+            catalog.rename_table(&from, &to).await.map_err(|error| error.with_table("rename", &from))
+        })
     }
 
     /// Removes a table from the catalog, and leaves its files.
-    pub async fn drop_table(&self, name: impl IntoName<TableName>) -> Result<()> {
-        let name = self.parse(name)?;
-        self.catalog.drop_table(&name).await.map_err(|error| error.with_table("drop", &name))
+    pub fn drop_table(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<()>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move {
+            let name = name?;
+            catalog.drop_table(&name).await.map_err(|error| error.with_table("drop", &name))
+        })
     }
 
     pub(crate) fn parse<N>(&self, name: impl IntoName<N>) -> Result<N> {

@@ -32,23 +32,59 @@
 //! # Ok(()) }
 //! ```
 //!
-//! # Layers
+//! # Where to look
 //!
-//! Each module is a crate of its own, for those who need only a part.
+//! The [`prelude`] gives a table the methods below. Each makes a builder, which has the docs.
 //!
-//! | Module | Job | Feature |
+//! | To | Call | Docs |
 //! |---|---|---|
-//! | [`spec`] | The format as data: schemas, metadata, manifests, filters | |
-//! | [`arrow`] | Iceberg types as Arrow types, and the Arrow crates that our signatures use | |
-//! | [`storage`] | Files by location | `s3`, `gcs` and `azure` (default) add those clouds |
-//! | [`catalog`] | Tables, and the trait that catalogs implement | |
-//! | `sql_catalog` | The embedded catalog | `sql-catalog` (default); `postgres` adds PostgreSQL |
-//! | `rest_client` | REST catalogs | `rest-client` (default) |
-//! | `reader` | Scans: planning tasks, and reading them | `reader` (default); `avro` and `orc` add those data files |
-//! | `writer` | Data files and commits | `writer` (default) |
-//! | `maintenance` | Upgrading a table's format | `maintenance` (default) |
-//! | `snowflake` | Snowflake's accounts, catalog and dialect | `snowflake` (default); `snowflake-sql` adds SQL, loads and the v3 upgrade, and `snowflake-check` the check of a table |
-//! | `import` | CSV, JSON Lines and Parquet files as rows for a table | `import` |
+//! | Read rows, now or as they were | `scan()` | [`reader::Scan`] |
+//! | Read what commits changed, or the metadata | `changes()`, `inspect(…)` | [`reader::Changes`], [`reader::Inspect`] |
+//! | Add or replace rows | `append(…)`, `overwrite(…)` | [`writer::Append`], [`writer::Overwrite`] |
+//! | Change rows | `delete(…)`, `update(…)`, `merge(…)` | [`writer::Delete`], [`writer::Update`], [`writer::Merge`] |
+//! | Change columns, partitioning, branches and tags | `update_schema()`, `update_spec()`, `update_refs()` | [`writer`] |
+//! | Make several changes one commit | `transaction()` | [`writer::Transaction`] |
+//! | Look after the files | `compact()`, `expire()`, `clean()`, `erase(…)`, `verify()` | [`maintenance`] |
+//!
+//! A filter is SQL text for people, or is built with [`col`](spec::expr::col) for a program's values. SQL statements
+//! are in the crate `sastrugi-datafusion`. Everything runs on the caller's Tokio runtime, which must have its timers
+//! on.
+//!
+//! # Errors
+//!
+//! There is one [`Error`]. Its [kind](ErrorKind) is what a caller acts on, and its message reads from the job down to
+//! the cause. A commit that fails has changed nothing, unless the kind is [`ErrorKind::CommitStateUnknown`].
+//!
+//! ```
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! # let lake = sastrugi::connect(folder.path()).await?;
+//! let error = lake.load_table("shop.missing").await.unwrap_err();
+//! assert_eq!(error.kind(), sastrugi::ErrorKind::NotFound);
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
+//!
+//! Each module is a crate of its own, for those who need only a part. Four are always there: [`spec`], the format as
+//! data; [`arrow`], with the Arrow crates that our signatures use; [`storage`]; and [`catalog`].
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `reader` | yes | [`reader`]: scans, change feeds and metadata tables |
+//! | `avro`, `orc` | | Reading data files of those formats. Parquet needs no feature |
+//! | `writer` | yes | [`writer`]: data files, operations and commits |
+//! | `maintenance` | yes | [`maintenance`]: compaction, expiry, cleaning, erasure, verification, statistics and upgrades |
+//! | `import` | | `import`: CSV, JSON Lines and Parquet files as rows for a table |
+//! | `sql-catalog` | yes | [`sql_catalog`]: the embedded catalog, on SQLite |
+//! | `postgres` | | The same catalog on PostgreSQL |
+//! | `rest-client` | yes | [`rest_client`]: REST catalogs |
+//! | `snowflake` | yes | [`snowflake`]: its accounts, its Horizon catalog and its dialect |
+//! | `snowflake-sql` | | Statements and loads in Snowflake, and its upgrade to format 3 |
+//! | `snowflake-check` | | The check that Snowflake can read a table |
+//! | `s3`, `gcs`, `azure` | yes | Files in those clouds |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod arguments;
 mod connect;

@@ -50,32 +50,47 @@ impl Lake {
     ///
     /// # Errors
     /// [`NotFound`](ErrorKind::NotFound) if there is none.
-    pub async fn load_view(&self, name: impl IntoName<TableName>) -> Result<LoadedView> {
-        self.catalog().load_view(&self.parse(name)?).await
+    pub fn load_view(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<LoadedView>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move { catalog.load_view(&name?).await })
     }
 
     /// Whether there is a view of this name.
-    pub async fn view_exists(&self, name: impl IntoName<TableName>) -> Result<bool> {
-        self.catalog().view_exists(&self.parse(name)?).await
+    pub fn view_exists(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<bool>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move { catalog.view_exists(&name?).await })
     }
 
     /// The views directly inside a namespace, sorted.
-    pub async fn list_views(&self, namespace: impl IntoName<Namespace>) -> Result<Vec<TableName>> {
-        let mut names: Vec<TableName> = self.catalog().list_views(&self.parse(namespace)?).try_collect().await?;
-        names.sort();
-        Ok(names)
+    pub fn list_views(&self, namespace: impl IntoName<Namespace>) -> BoxFuture<'static, Result<Vec<TableName>>> {
+        let (catalog, namespace) = (self.catalog().clone(), self.parse::<Namespace>(namespace));
+        Box::pin(async move {
+            let mut names: Vec<TableName> = catalog.list_views(&namespace?).try_collect().await?;
+            names.sort();
+            Ok(names)
+        })
     }
 
     /// Renames a view, within its namespace or into another that exists. Its queries mean what they did.
-    pub async fn rename_view(&self, from: impl IntoName<TableName>, to: impl IntoName<TableName>) -> Result<()> {
-        let (from, to) = (self.parse(from)?, self.parse(to)?);
-        self.catalog().rename_view(&from, &to).await.map_err(|error| error.with_table("rename the view", &from))
+    pub fn rename_view(
+        &self,
+        from: impl IntoName<TableName>,
+        to: impl IntoName<TableName>,
+    ) -> BoxFuture<'static, Result<()>> {
+        let (catalog, from, to) = (self.catalog().clone(), self.parse::<TableName>(from), self.parse::<TableName>(to));
+        Box::pin(async move {
+            let (from, to) = (from?, to?);
+            catalog.rename_view(&from, &to).await.map_err(|error| error.with_table("rename the view", &from))
+        })
     }
 
     /// Removes a view from the catalog.
-    pub async fn drop_view(&self, name: impl IntoName<TableName>) -> Result<()> {
-        let name = self.parse(name)?;
-        self.catalog().drop_view(&name).await.map_err(|error| error.with_table("drop the view", &name))
+    pub fn drop_view(&self, name: impl IntoName<TableName>) -> BoxFuture<'static, Result<()>> {
+        let (catalog, name) = (self.catalog().clone(), self.parse::<TableName>(name));
+        Box::pin(async move {
+            let name = name?;
+            catalog.drop_view(&name).await.map_err(|error| error.with_table("drop the view", &name))
+        })
     }
 }
 

@@ -123,7 +123,9 @@ fn check_label(label: &str) -> Result<()> {
     }
     match label.len() {
         0 => Err(malformed("it is empty, or has an empty part")),
-        1..=MAX_LABEL_LENGTH if label.starts_with('-') => Err(malformed("a part starts with a hyphen")),
+        1..=MAX_LABEL_LENGTH if label.starts_with(['-', '_']) => {
+            Err(malformed("a part starts with a hyphen or an underscore"))
+        }
         1..=MAX_LABEL_LENGTH => Ok(()),
         _ => Err(malformed(format_args!("a part is longer than {MAX_LABEL_LENGTH} characters"))),
     }

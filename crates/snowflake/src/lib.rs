@@ -1,5 +1,8 @@
 //! Snowflake as a peer of Sastrugi: its Iceberg catalog, its SQL, and the way from one to the other.
 //!
+//! **Nothing here has run against a Snowflake account.** It is written from Snowflake's documentation and its users'
+//! reports, and tested against stand-ins and Snowflake's Python connector.
+//!
 //! Everything starts from a [`Config`], which says who signs in to which [`Account`].
 //!
 //! ```
@@ -17,6 +20,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! # Features
+//!
 //! Each part is a feature, and none is on by default. Without any, the crate needs no runtime, HTTP client or Arrow.
 //!
 //! | Module | Job | Feature |
@@ -27,9 +32,8 @@
 //! | `loader` | Atomic loads of Arrow batches into Snowflake's own tables | `loader` |
 //! | `upgrade` | The upgrade of a table to format version 3, and its restore | `upgrade` |
 //! | `check` | Whether Snowflake can read a table of any catalog | `check` |
-//!
-//! **Nothing here has run against a Snowflake account.** It is written from Snowflake's documentation and its users'
-//! reports, and tested against stand-ins and Snowflake's Python connector.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod account;
 #[cfg(feature = "check")]

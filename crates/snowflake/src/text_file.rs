@@ -4,16 +4,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use sastrugi_spec::limits::MAX_SETTINGS_FILE_BYTES;
 use sastrugi_spec::{Error, ErrorKind, Result};
-
-const MAX_BYTES: u64 = 16 << 20;
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let outcome = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    let outcome =
+        File::open(path).and_then(|file| file.take(MAX_SETTINGS_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
     let error = match outcome {
-        Ok(length) if length as u64 <= MAX_BYTES => return Ok(bytes),
-        Ok(_) => Error::invalid(format_args!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)),
+        Ok(length) if length <= MAX_SETTINGS_FILE_BYTES => return Ok(bytes),
+        Ok(_) => Error::invalid(format_args!("it is larger than the limit of {} MiB", MAX_SETTINGS_FILE_BYTES >> 20)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Error::not_found("there is no such file"),
         Err(error) => Error::new(ErrorKind::InvalidInput, "cannot read it").with_source(error),
     };

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryFutureExt, stream};
 use sastrugi_catalog::{
     Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, Listing, LoadedTable, LoadedView,
@@ -30,14 +31,14 @@ pub struct SqlCatalog(Arc<Warehouse>);
 
 impl SqlCatalog {
     /// Opens the warehouse in `folder`, making the folder and its `catalog.db` if they are not there.
-    pub async fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::builder(folder).open().await
+    pub fn open(folder: impl AsRef<Path>) -> BoxFuture<'static, Result<Self>> {
+        Box::pin(Self::builder(folder).open())
     }
 
     /// Opens the warehouse in `folder`, or fails with [`NotFound`](sastrugi_spec::ErrorKind::NotFound) and creates
     /// nothing.
-    pub async fn open_existing(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::builder(folder).open_existing().await
+    pub fn open_existing(folder: impl AsRef<Path>) -> BoxFuture<'static, Result<Self>> {
+        Box::pin(Self::builder(folder).open_existing())
     }
 
     /// Starts to open the warehouse in `folder` with other settings than the defaults.

@@ -1,4 +1,4 @@
-//! An Apache Iceberg catalog in a SQL database: embedded on SQLite, or on PostgreSQL with the feature `postgres`.
+//! An Apache Iceberg catalog in a SQL database: embedded on SQLite, or on PostgreSQL.
 //!
 //! A warehouse is a folder that holds `catalog.db` and the tables. Any number of processes may use it at once. The
 //! database has the layout of Iceberg's JDBC catalog, so Spark and PyIceberg open it as a SQL catalog named `default`.
@@ -24,6 +24,18 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! [`SqlCatalog::builder`] takes another place for the tables, such as a bucket, or another catalog's name.
+//!
+//! # Features
+//!
+//! SQLite is always there, and is compiled into the program.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `postgres` | | `SqlCatalog::postgres`: the same catalog in a PostgreSQL database, for several machines |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod catalog;
 mod database;

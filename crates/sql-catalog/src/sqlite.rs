@@ -94,8 +94,10 @@ fn transact(connection: &mut Connection, steps: &[(Statement, Rows)]) -> Result<
     }
     match transaction.commit() {
         Ok(()) => Ok(Outcome::Committed),
-        // A commit that could not get its lock wrote nothing, and has been rolled back.
-        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Err(describe(error)),
+        // Both come before the point at which a commit takes effect, which needs no lock and no more space.
+        Err(error) if matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull)) => {
+            Err(describe(error))
+        }
         Err(error) => Err(unknown(describe(error))),
     }
 }
@@ -132,6 +134,11 @@ fn describe(error: rusqlite::Error) -> Error {
         }
         Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             (ErrorKind::Unauthorized, "the catalog is read-only")
+        }
+        Some(ErrorCode::DiskFull) => (ErrorKind::Unavailable, "no space is left for the catalog"),
+        // SQLite reports a quota, and any other limit but a full disk, as a bare I/O error.
+        _ if error.sqlite_error().is_some_and(|it| it.extended_code == rusqlite::ffi::SQLITE_IOERR_WRITE) => {
+            (ErrorKind::Unavailable, "the catalog could not be written, perhaps for a quota or a limit on file sizes")
         }
         _ => (ErrorKind::Unavailable, "the catalog's database failed"),
     };

@@ -170,7 +170,7 @@ fn obsolete_files(base: &TableMetadata, next: &TableMetadata) -> Vec<String> {
         let in_folder = |file: String| file.rsplit_once('/').map(|(parent, _)| parent) == folder.as_deref();
         metadata_file_version(file).is_some() && absolute(file).is_ok_and(in_folder)
     };
-    let kept: HashSet<&str> = next.metadata_log().iter().map(MetadataLogEntry::metadata_file).collect();
-    let logged = base.metadata_log().iter().map(MetadataLogEntry::metadata_file);
+    let kept: HashSet<&str> = next.metadata_log().iter().map(MetadataLogEntry::path).collect();
+    let logged = base.metadata_log().iter().map(MetadataLogEntry::path);
     logged.filter(|file| !kept.contains(file)).filter(is_ours).map(str::to_owned).collect()
 }

@@ -89,6 +89,11 @@ impl Storage {
     }
 }
 
+/// The storage with its credentials in force again, if a signer had taken their place.
+pub fn without_remote_signer(storage: Storage) -> Storage {
+    storage.with_access(|access| access.signer = None)
+}
+
 fn owned<K: Into<String>, V: Into<String>>(
     properties: impl IntoIterator<Item = (K, V)>,
 ) -> impl Iterator<Item = (String, String)> {

@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use sastrugi_spec::internal::is_simulated;
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 use tracing::Span;
 
 /// Runs `work` on a blocking thread, in the caller's tracing span, once the future is first polled.
@@ -12,8 +14,16 @@ use tracing::Span;
 /// A panic becomes a [`ErrorKind::CorruptFile`] error, since some third-party decoders panic on damaged input.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let span = Span::current();
-    let outcome = runtime()?.spawn_blocking(move || span.in_scope(|| contain_panic(work)));
+    let outcome = spawn_blocking(&runtime()?, move || span.in_scope(|| contain_panic(work)));
     outcome.await.unwrap_or_else(|_| Err(shutting_down()))
+}
+
+/// In a simulation the work is a task like any other, since a thread would finish at a different point in each run.
+pub(crate) fn spawn_blocking<T: Send + 'static>(
+    runtime: &Handle,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    if is_simulated() { runtime.spawn(async { work() }) } else { runtime.spawn_blocking(work) }
 }
 
 /// Runs `work` here, and turns a panic into an [`ErrorKind::CorruptFile`] error.

@@ -1,8 +1,8 @@
 //! Reads and writes the files of Apache Iceberg tables by location.
 //!
 //! [`Storage`] picks a store for each location, so one table can span disks, buckets and schemes. By default it
-//! serves local paths (`/p`, `p`, `file:/p`, `file:///p`) and `memory://`. With the features `s3`, `gcs` and
-//! `azure`, one made by [`Storage::from_properties`] serves those clouds too.
+//! serves local paths (`/p`, `p`, `file:/p`, `file:///p`) and `memory://`. With the [features](#features)
+//! for clouds, one made by [`Storage::from_properties`] serves those too, under Iceberg's standard property names.
 //!
 //! A location is a literal string and not a URL: `%2F`, `#`, `?` and `+` are ordinary characters of the name.
 //!
@@ -21,6 +21,23 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write a large file as it is made | [`Upload`] |
+//! | Take and renew a catalog's credentials | [`StorageCredential`], [`CredentialSource`] |
+//! | Have a catalog sign each S3 request | [`RemoteSigner`] |
+//! | Add a store of your own | [`Storage::with_object_store_0_14`] |
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `s3` | | `s3://`, for Amazon S3 and compatible stores |
+//! | `gcs` | | `gs://`, for Google Cloud Storage |
+//! | `azure` | | `abfss://` and `wasbs://`, for Azure's Blob Storage and Data Lake |
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod access;
 mod blocking;
@@ -35,6 +52,7 @@ mod location;
 mod objects;
 mod relocation;
 mod routes;
+mod settings_file;
 mod signing;
 mod staged_file;
 mod storage;
@@ -53,9 +71,12 @@ pub use vending::{CredentialSource, StorageCredential};
 /// Shared with the other Sastrugi crates. Not covered by any stability promise.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::access::without_remote_signer;
     pub use crate::blocking::{compute, contain_panic};
+    pub use crate::failure::root_cause;
     pub use crate::location::{absolute, identity, join, local_path};
-    pub use crate::storage::{durability, is_local};
+    pub use crate::settings_file::{read_settings_bytes, read_settings_file};
+    pub use crate::storage::{destination, durability, is_local};
     pub use crate::sweep::{Found, delete_under, list_everything, remove_empty_folders};
     pub use crate::workers::{CORES, Workers};
 }

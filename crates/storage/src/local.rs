@@ -11,7 +11,7 @@ use std::path::Path;
 use bytes::Bytes;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use crate::failure::{from_io, past_the_end, too_large};
+use crate::failure::{buffer_for, from_io, past_the_end, too_large};
 
 /// Also keeps callers from opening a pipe or a device, which could block or never end.
 pub(crate) fn size(path: &Path) -> Result<u64> {
@@ -55,10 +55,7 @@ fn overlap(ranges: &[Range<u64>]) -> bool {
 
 fn read_span(mut file: &File, range: &Range<u64>) -> Result<Bytes> {
     let length = range.end.saturating_sub(range.start);
-    let mut buffer = Vec::new();
-    if !usize::try_from(length).is_ok_and(|length| buffer.try_reserve_exact(length).is_ok()) {
-        return Err(Error::new(ErrorKind::Unavailable, format!("no memory for a read of {length} bytes")));
-    }
+    let mut buffer = buffer_for(length)?;
     file.seek(SeekFrom::Start(range.start)).map_err(from_io)?;
     // `read_to_end` fills spare capacity without zeroing it first.
     let read = file.take(length).read_to_end(&mut buffer).map_err(from_io)? as u64;

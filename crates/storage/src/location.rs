@@ -1,6 +1,6 @@
 //! Splitting a location into its parts. Nothing is decoded: a location is not a URL.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use sastrugi_spec::{Error, ErrorKind, Result};
 
@@ -90,6 +90,10 @@ pub(crate) fn normal_path(path: &str) -> Result<PathBuf> {
     let mut normal = PathBuf::new();
     for component in std::path::absolute(path).map_err(failure::from_io)?.components() {
         match component {
+            // Windows would sign in to the host of `\\host\share` as the user.
+            Component::Prefix(prefix) if !matches!(prefix.kind(), Prefix::Disk(_) | Prefix::VerbatimDisk(_)) => {
+                return Err(Error::unsupported("a network or device path").with_hint("map the share to a drive"));
+            }
             Component::ParentDir => _ = normal.pop(),
             other => normal.push(other),
         }

@@ -21,6 +21,14 @@ impl Clouds {
 pub(crate) enum Gateway {}
 
 impl Gateway {
+    pub(crate) fn destination(&self) -> Result<String> {
+        match *self {}
+    }
+
+    pub(crate) fn deletes_by_itself(&self) -> bool {
+        match *self {}
+    }
+
     pub(crate) async fn delete(&self) -> Result<()> {
         match *self {}
     }

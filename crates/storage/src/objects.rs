@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use object_store::{GetOptions, OBJECT_STORE_COALESCE_DEFAULT, ObjectStoreExt, coalesce_ranges};
+use futures::{StreamExt, TryStreamExt, stream};
+use object_store::{
+    GetOptions, GetResult, GetResultPayload, OBJECT_STORE_COALESCE_DEFAULT, ObjectStoreExt, coalesce_ranges,
+};
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use crate::failure::{from_store, past_the_end, too_large};
+use crate::failure::{buffer_for, from_store, past_the_end, too_large};
 use crate::routes::Object;
 
 impl Object {
@@ -20,7 +23,7 @@ impl Object {
         if size > limit {
             return Err(too_large(size, limit));
         }
-        whole(reply.bytes().await.map_err(from_store)?, size)
+        whole(reply, size).await
     }
 
     pub(crate) async fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -41,7 +44,7 @@ impl Object {
         if range.end > reply.meta.size {
             return Err(past_the_end(&range, reply.meta.size));
         }
-        whole(reply.bytes().await.map_err(from_store)?, range.end - range.start)
+        whole(reply, range.end - range.start).await
     }
 
     /// `object_store` has no variant for a range that starts past the end, which would pass for an outage.
@@ -57,9 +60,31 @@ impl Object {
     }
 }
 
-fn whole(bytes: Bytes, expected: u64) -> Result<Bytes> {
-    if bytes.len() as u64 == expected {
-        return Ok(bytes);
+/// `GetResult::bytes` would allocate whatever length the store claims, and read on past it.
+async fn whole(reply: GetResult, expected: u64) -> Result<Bytes> {
+    let mut pieces = match reply.payload {
+        GetResultPayload::Stream(pieces) => pieces,
+        payload => stream::once(GetResult { payload, ..reply }.bytes()).boxed(),
+    };
+    let (mut only, mut joined, mut sent) = (None, Vec::new(), 0);
+    while let Some(piece) = pieces.try_next().await.map_err(from_store)? {
+        sent += piece.len() as u64;
+        if sent > expected {
+            break;
+        } else if piece.len() as u64 == expected {
+            only = Some(piece);
+        } else if !piece.is_empty() {
+            if joined.is_empty() {
+                joined = buffer_for(expected)?;
+            }
+            joined.extend_from_slice(&piece);
+        }
     }
-    Err(Error::new(ErrorKind::Unavailable, format!("the store sent {} bytes where {expected} were due", bytes.len())))
+    if sent != expected {
+        return Err(Error::new(
+            ErrorKind::Unavailable,
+            format!("the store sent {sent} bytes where {expected} were due"),
+        ));
+    }
+    Ok(only.unwrap_or_else(|| joined.into()))
 }

@@ -22,13 +22,13 @@ const FILE_SCHEME: &str = "file";
 pub(crate) struct Object {
     pub(crate) store: Arc<dyn ObjectStore>,
     pub(crate) key: Path,
-    /// Deletes the object in place of the store.
-    pub(crate) deleter: Option<Gateway>,
+    /// What carries the store's requests, if it is one of the clouds.
+    pub(crate) gateway: Option<Gateway>,
 }
 
 impl Object {
     fn new(store: Arc<dyn ObjectStore>, key: &str) -> Result<Self> {
-        Ok(Self { store, key: parse_key(key)?, deleter: None })
+        Ok(Self { store, key: parse_key(key)?, gateway: None })
     }
 }
 

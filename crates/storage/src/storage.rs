@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::future::{BoxFuture, TryFutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use sastrugi_spec::{Error, ErrorKind, Result};
@@ -96,90 +97,82 @@ impl Storage {
     }
 
     /// Reads a whole file.
-    pub async fn read(&self, location: &str) -> Result<Bytes> {
-        self.read_limited(location, u64::MAX).await
+    pub fn read(&self, location: &str) -> BoxFuture<'static, Result<Bytes>> {
+        self.read_limited(location, u64::MAX)
     }
 
     /// Reads a whole file, or fails with [`ErrorKind::CorruptFile`] without reading if it is longer than `limit`.
-    pub async fn read_limited(&self, location: &str, limit: u64) -> Result<Bytes> {
-        at(location, async {
-            match self.routes.resolve(location)? {
-                Target::Local(path) => self.local_reads.run(move || local::read(&path, limit)).await,
+    pub fn read_limited(&self, location: &str, limit: u64) -> BoxFuture<'static, Result<Bytes>> {
+        self.at(location, move |storage, location| async move {
+            match storage.routes.resolve(&location)? {
+                Target::Local(path) => storage.local_reads.run(move || local::read(&path, limit)).await,
                 Target::Object(object) => object.read(limit).await,
             }
         })
-        .await
     }
 
     /// Reads exactly the bytes of `range`. A range past the end is an [`ErrorKind::CorruptFile`] error.
-    pub async fn read_range(&self, location: &str, range: Range<u64>) -> Result<Bytes> {
-        Ok(self.read_ranges(location, &[range]).await?.pop().unwrap_or_default())
+    pub fn read_range(&self, location: &str, range: Range<u64>) -> BoxFuture<'static, Result<Bytes>> {
+        Box::pin(self.read_ranges(location, &[range]).map_ok(|mut parts| parts.pop().unwrap_or_default()))
     }
 
     /// Reads exactly the bytes of each range, in the order given. A range past the end is an
     /// [`ErrorKind::CorruptFile`] error.
     ///
     /// Ranges of a remote file that lie within 1 MiB of each other share a request. No gap of a local file is read.
-    pub async fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        at(location, async {
+    pub fn read_ranges(&self, location: &str, ranges: &[Range<u64>]) -> BoxFuture<'static, Result<Vec<Bytes>>> {
+        let ranges = ranges.to_vec();
+        self.at(location, move |storage, location| async move {
             if let Some(Range { start, end }) = ranges.iter().find(|range| range.start > range.end) {
                 return Err(Error::new(ErrorKind::InvalidInput, format!("the byte range {start}..{end} is reversed")));
             }
-            match self.routes.resolve(location)? {
-                Target::Local(path) => {
-                    let ranges = ranges.to_vec();
-                    self.local_reads.run(move || local::read_ranges(&path, &ranges)).await
-                }
-                Target::Object(object) => object.read_ranges(ranges).await,
+            match storage.routes.resolve(&location)? {
+                Target::Local(path) => storage.local_reads.run(move || local::read_ranges(&path, &ranges)).await,
+                Target::Object(object) => object.read_ranges(&ranges).await,
             }
         })
-        .await
     }
 
     /// Asks the store for the length of a file.
-    pub async fn size(&self, location: &str) -> Result<u64> {
-        at(location, async {
-            match self.routes.resolve(location)? {
-                Target::Local(path) => self.local_reads.run(move || local::size(&path)).await,
+    pub fn size(&self, location: &str) -> BoxFuture<'static, Result<u64>> {
+        self.at(location, move |storage, location| async move {
+            match storage.routes.resolve(&location)? {
+                Target::Local(path) => storage.local_reads.run(move || local::size(&path)).await,
                 Target::Object(object) => object.size().await,
             }
         })
-        .await
     }
 
     /// Writes a whole file, making its folders and replacing any file of that name. Readers see all of it or none.
-    pub async fn write(&self, location: &str, bytes: Bytes) -> Result<()> {
-        at(location, async {
-            let Object { store, key, .. } = self.object(location)?;
+    pub fn write(&self, location: &str, bytes: Bytes) -> BoxFuture<'static, Result<()>> {
+        self.at(location, move |storage, location| async move {
+            let Object { store, key, .. } = storage.object(&location)?;
             store.put(&key, bytes.into()).await.map(drop).map_err(from_store)
         })
-        .await
     }
 
     /// Starts a file that is written piece by piece, and appears when it is finished.
-    pub async fn upload(&self, location: &str) -> Result<Upload> {
-        at(location, async {
-            Ok(match self.routes.resolve(location)? {
-                Target::Object(object) => Upload::remote(location, object),
+    pub fn upload(&self, location: &str) -> BoxFuture<'static, Result<Upload>> {
+        self.at(location, move |storage, location| async move {
+            Ok(match storage.routes.resolve(&location)? {
+                Target::Object(object) => Upload::remote(&location, object),
                 Target::Local(path) => {
-                    let object = self.routes.object(Target::Local(path.clone()))?;
-                    Upload::local(location, object, path, self.routes.durability)
+                    let object = storage.routes.object(Target::Local(path.clone()))?;
+                    Upload::local(&location, object, path, storage.routes.durability)
                 }
             })
         })
-        .await
     }
 
     /// Deletes a file. One that is already gone is no error, as most object stores cannot tell.
-    pub async fn delete(&self, location: &str) -> Result<()> {
-        at(location, async {
-            let deleted = match self.object(location)? {
-                Object { deleter: Some(deleter), .. } => deleter.delete().await,
+    pub fn delete(&self, location: &str) -> BoxFuture<'static, Result<()>> {
+        self.at(location, move |storage, location| async move {
+            let deleted = match storage.object(&location)? {
+                Object { gateway: Some(gateway), .. } if gateway.deletes_by_itself() => gateway.delete().await,
                 Object { store, key, .. } => store.delete(&key).await.map_err(from_store),
             };
             deleted.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
         })
-        .await
     }
 
     /// Lists the files at every depth under a folder, in no set order. A missing folder has none.
@@ -214,13 +207,18 @@ impl Storage {
         if let Ok(Target::Local(path)) = self.routes.resolve(location) { Some(path) } else { None }
     }
 
+    /// An operation on one file, whose errors name it.
+    fn at<T, F>(&self, location: &str, start: impl FnOnce(Self, Arc<str>) -> F) -> BoxFuture<'static, Result<T>>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let location = Arc::<str>::from(location);
+        Box::pin(start(self.clone(), location.clone()).map_err(move |error| error.with_file(location)))
+    }
+
     fn object(&self, location: &str) -> Result<Object> {
         self.routes.object(self.routes.resolve(location)?)
     }
-}
-
-async fn at<T>(location: &str, operation: impl Future<Output = Result<T>>) -> Result<T> {
-    operation.await.map_err(|error| error.with_file(location))
 }
 
 /// Whether `location` is read straight from a local disk, where requests are cheap and prefetching gains nothing.
@@ -231,4 +229,9 @@ pub fn is_local(storage: &Storage, location: &str) -> bool {
 /// When the storage counts a local write as done.
 pub fn durability(storage: &Storage) -> Durability {
     storage.routes.durability
+}
+
+/// The URL of the bucket to which a request for `location` would go, for checking hosts that no test may call.
+pub fn destination(storage: &Storage, location: &str) -> Result<Option<String>> {
+    storage.object(location)?.gateway.map(|gateway| gateway.destination()).transpose()
 }

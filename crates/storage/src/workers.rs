@@ -7,12 +7,16 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use futures::channel::oneshot;
 use sastrugi_spec::Result;
+use sastrugi_spec::internal::is_simulated;
 use tracing::Span;
 
-use crate::blocking::{contain_panic, runtime, shutting_down};
+use crate::blocking::{contain_panic, runtime, shutting_down, spawn_blocking};
 
-/// The number of cores. Asking the system reads files, so it is done once.
-pub static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+/// The number of cores. Asking the system reads files, so it is done once. A simulation has two on any machine.
+pub static CORES: LazyLock<usize> =
+    LazyLock::new(
+        || if is_simulated() { 2 } else { std::thread::available_parallelism().map_or(1, NonZeroUsize::get) },
+    );
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -50,7 +54,7 @@ impl Workers {
             }
         };
         if let Some(worker) = self.enqueue(Box::new(job)) {
-            runtime.spawn_blocking(move || worker.serve());
+            spawn_blocking(&runtime, move || worker.serve());
         }
         outcome.await.unwrap_or_else(|_| Err(shutting_down()))
     }

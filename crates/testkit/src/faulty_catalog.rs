@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use sastrugi_catalog::{
-    Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, IdentifierCase, Listing,
-    LoadedTable, LoadedView, Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName,
-    UpdateNamespaceRequest,
+    Catalog, CommitRequest, CommitViewRequest, CreateTableRequest, CreateViewRequest, Listing, LoadedTable, LoadedView,
+    Namespace, PlannedScan, RegisterRequest, ScanReport, ScanRequest, TableName, UpdateNamespaceRequest,
 };
-use sastrugi_spec::{Error, ErrorKind, Result};
+use sastrugi_spec::{Error, ErrorKind, IdentifierCase, Result};
 
 /// What happens to one commit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

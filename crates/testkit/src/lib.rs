@@ -20,6 +20,7 @@ pub mod keys;
 mod orders;
 #[cfg(feature = "rest")]
 pub mod rest;
+pub mod saved;
 #[cfg(feature = "snowflake-sql")]
 pub mod snowflake_sql;
 #[cfg(feature = "snowflake-sql")]

@@ -56,7 +56,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let files = writer.finish().await?;
 
-    let stored: u64 = files.iter().map(|file| file.file_size_in_bytes()).sum();
+    let stored: u64 = files.iter().map(|file| file.file_size()).sum();
     let row_groups: usize = files.iter().map(|file| file.split_offsets().len()).sum();
     println!("{batches} batches, {} MiB", (batches * BATCH_ROWS * 512) >> 20);
     println!("{} files, {row_groups} row groups, {} MiB", files.len(), stored >> 20);

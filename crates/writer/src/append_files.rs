@@ -47,7 +47,7 @@ impl AppendFiles {
 
     async fn run(self) -> Result<Table> {
         if let Some(file) = self.files.iter().find(|file| file.content() != FileContent::Data) {
-            return Err(Error::invalid("an append takes data files, not delete files").with_file(file.file_path()));
+            return Err(Error::invalid("an append takes data files, not delete files").with_file(file.path()));
         }
         let change = ChangeFiles::new(&self.table).options(self.options).add(self.files);
         if self.check_duplicates { change } else { change.without_duplicate_check() }.run().await

@@ -180,7 +180,7 @@ impl ChangeFiles {
     pub(crate) async fn run(self) -> Result<Table> {
         let files = Uncommitted::new(self.table.storage());
         if self.has_fresh_files {
-            files.track(self.changes.added.iter().map(|file| file.file_path().to_owned()));
+            files.track(self.changes.added.iter().map(|file| file.path().to_owned()));
         }
         self.run_with(&files).await
     }

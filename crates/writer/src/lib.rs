@@ -44,6 +44,15 @@
 //! In format 3, rows keep their `_row_id`. A row that is only copied keeps its `_last_updated_sequence_number` too, and
 //! an updated row gets the commit's.
 //!
+//! # Changing the table
+//!
+//! | Job | Start at |
+//! |---|---|
+//! | Add, rename, widen or drop columns | [`UpdateSchema`] |
+//! | Partition or sort new rows differently | [`UpdateSpec`], [`SetSortOrder`] |
+//! | Set properties, or the location | [`UpdateProperties`], [`SetLocation`] |
+//! | Manage branches and tags | [`UpdateRefs`], [`FastForward`], [`CherryPick`], [`Rollback`] |
+//!
 //! # Commits
 //!
 //! A commit lands at most once. One that loses to another writer is validated and built again on top of it, without
@@ -54,7 +63,8 @@
 //!
 //! # Table properties
 //!
-//! A value that cannot be read is an error that names the property. `NAME` is a column's full name.
+//! A value that cannot be read is an error that names the property, except that the last three then count as unset.
+//! `NAME` is a column's full name.
 //!
 //! | Property | Default | Meaning |
 //! |---|---|---|
@@ -84,10 +94,12 @@
 //! | `commit.manifest-merge.enabled` | `true` | Whether commits merge small manifests |
 //! | `commit.manifest.min-count-to-merge` | 100 | How many may gather first |
 //! | `write.metadata.previous-versions-max` | 100 | How many earlier metadata files the log keeps; the catalog trims it |
+//! | `write.metadata.delete-after-commit.enabled` | `false` | Whether the catalog deletes a metadata file that leaves the log |
+//! | `write.metadata.compression-codec` | `none` | Also `gzip`, for the metadata files that the catalog writes |
 //!
 //! Files are always Parquet, whatever `write.format.default` says. Delete files follow the same properties as data
-//! files. Fields inside lists and maps get a size and no
-//! other metrics. Variants, which are written unshredded, and geographies get counts and no bounds.
+//! files. Fields inside lists and maps get a size and no other metrics. Variants, which are written unshredded, and
+//! geographies get counts and no bounds.
 
 mod add_files;
 mod append;
@@ -119,8 +131,8 @@ pub use append_files::AppendFiles;
 pub use change_files::ChangeFiles;
 pub use data::DataWriter;
 pub use deletes::{EqualityDeleteWriter, PositionDeleteWriter, PositionDeletes, UpsertWriter};
-pub use evolve::{NewField, Position, SetLocation, SetSortOrder, UpdateProperties, UpdateSchema, UpdateSpec};
-pub use refs::{CherryPick, FastForward, Retention, Revision, Rollback, UpdateRefs};
+pub use evolve::{ColumnPosition, NewField, SetLocation, SetSortOrder, UpdateProperties, UpdateSchema, UpdateSpec};
+pub use refs::{CherryPick, FastForward, Retention, Rollback, UpdateRefs};
 pub use rows::{Delete, Merge, Overwrite, Update, WhenMatched, WhenNotMatched};
 pub use snapshot::{FileRef, Isolation};
 pub use table_ext::TableWriteExt;
@@ -140,7 +152,7 @@ pub mod internal {
     pub use crate::lineage::schema_with_lineage;
     pub use crate::locations::data_folder;
     pub use crate::properties::Properties;
-    pub use crate::rows::replanning;
+    pub use crate::rows::{ChangedRows, Replaced, commit_computed, discard, replanning};
     pub use crate::snapshot::REGROUPED_BYTES;
     pub use crate::transaction::is_staged;
 }

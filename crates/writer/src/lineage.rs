@@ -20,5 +20,6 @@ pub(crate) fn with_metadata_column(schema: &Schema, id: FieldId, name: &str) -> 
         name.push('_');
     }
     let column = Field::optional(id, name, Type::Long).with_required(id == FieldId::POS);
-    Ok(Schema::new(schema.fields().iter().cloned().chain([column]))?.with_id(schema.id()))
+    let extended = Schema::new(schema.fields().iter().cloned().chain([column]))?;
+    Ok(extended.with_id(schema.id()).with_identifier_case(schema.identifier_case()))
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use sastrugi_spec::internal::hash_bytes;
+use sastrugi_spec::internal::{hash_bytes, new_uuid};
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::table::properties::resolve_folder;
 use sastrugi_spec::{Partition, PartitionSpec, Result};
@@ -56,7 +56,7 @@ impl Locations {
 
     fn new(folder: String) -> Self {
         let layout = Layout { hashed: false, table_folders: String::new(), partition_folders: true };
-        Self { folder, layout, write_id: Uuid::new_v4(), count: AtomicU64::new(0) }
+        Self { folder, layout, write_id: new_uuid(), count: AtomicU64::new(0) }
     }
 
     /// The folders are for people to read. No reader takes values from them, so long ones may be cut.

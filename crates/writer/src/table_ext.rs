@@ -2,15 +2,17 @@
 
 use arrow_array::RecordBatch;
 use futures::Stream;
+use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::ColumnPath;
 use sastrugi_spec::expr::Filter;
 use sastrugi_spec::manifest::DataFile;
 
 use crate::{
-    AddFiles, Append, AppendFiles, ChangeFiles, CherryPick, Delete, FastForward, Merge, Overwrite, Revision, Rollback,
+    AddFiles, Append, AppendFiles, ChangeFiles, CherryPick, Delete, FastForward, Merge, Overwrite, Rollback,
     SetLocation, SetSortOrder, Transaction, Update, UpdateProperties, UpdateRefs, UpdateSchema, UpdateSpec,
 };
+use sastrugi_spec::table::Revision;
 
 mod sealed {
     pub trait Sealed {}
@@ -57,7 +59,7 @@ pub trait TableWriteExt: sealed::Sealed {
     fn change_files(&self) -> ChangeFiles;
 
     /// Starts a transaction: see [`Transaction::begin`].
-    fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send;
+    fn transaction(&self) -> BoxFuture<'static, sastrugi_spec::Result<Transaction>>;
 
     /// Changes columns: see [`UpdateSchema::new`].
     fn update_schema(&self) -> UpdateSchema;
@@ -135,7 +137,7 @@ impl TableWriteExt for Table {
         ChangeFiles::new(self)
     }
 
-    fn transaction(&self) -> impl Future<Output = sastrugi_spec::Result<Transaction>> + Send {
+    fn transaction(&self) -> BoxFuture<'static, sastrugi_spec::Result<Transaction>> {
         Transaction::begin(self)
     }
 

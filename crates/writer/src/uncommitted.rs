@@ -1,6 +1,6 @@
 //! The files that a write must remove if it goes no further.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -21,7 +21,7 @@ pub(crate) struct Uncommitted(Arc<Tracked>);
 #[derive(Debug)]
 struct Tracked {
     storage: Storage,
-    locations: Mutex<HashSet<String>>,
+    locations: Mutex<BTreeSet<String>>,
 }
 
 impl Uncommitted {
@@ -71,7 +71,7 @@ impl Uncommitted {
 }
 
 impl Tracked {
-    fn locations(&self) -> MutexGuard<'_, HashSet<String>> {
+    fn locations(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.locations.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

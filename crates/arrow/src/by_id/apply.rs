@@ -1,5 +1,7 @@
 //! Carrying out a plan on one batch.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -13,12 +15,12 @@ use crate::by_name::{mask, variant};
 use crate::repeat_value;
 
 pub(super) fn children(plan: &[Child], fields: &Fields, columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
+    let by_name = LazyCell::new(|| fields.iter().map(|field| field.name()).zip(0..).collect::<HashMap<_, _>>());
     let child = |child: &Child| match &child.source {
         Source::Constant(value) => repeat_value(value.as_ref(), child.field.data_type(), rows),
         Source::Stored { name, rank, step } => {
             let at_rank = fields.get(*rank).is_some_and(|field| field.name() == name).then_some(*rank);
-            let column =
-                at_rank.or_else(|| fields.find(name).map(|(place, _)| place)).and_then(|place| columns.get(place));
+            let column = at_rank.or_else(|| by_name.get(name).copied()).and_then(|place| columns.get(place));
             apply(step, column.ok_or_else(unplanned)?, child.field.data_type())
         }
     };

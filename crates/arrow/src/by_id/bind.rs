@@ -105,11 +105,15 @@ impl<'a> Binder<'a> {
         let repeated: HashSet<_> =
             stored.iter().map(|column| column.field.name()).filter(|name| !names.insert(*name)).collect();
 
+        let mut ids = HashSet::new();
+        let shared: HashSet<_> =
+            stored.iter().filter_map(|it| field_id(it.field)).filter(|id| !ids.insert(*id)).collect();
         let children = fields.iter().zip(arrow).zip(places).map(|((field, arrow), place)| {
             let source = match place {
                 Some(place) if repeated.contains(stored[place].field.name()) => {
                     Err(Error::corrupt("the file has two columns of its name"))
                 }
+                Some(_) if shared.contains(&field.id()) => Err(Error::corrupt("the file has two columns of its id")),
                 Some(place) => self.bind(stored[place], field, arrow.data_type()).map(|step| {
                     let rank = used.partition_point(|other| *other < place);
                     Source::Stored { name: stored[place].field.name().clone(), rank, step }
@@ -233,6 +237,6 @@ fn places_by_id<'a>(stored: &mut [Stored<'a>], mapping: Option<&'a NameMapping>)
 }
 
 fn places_by_name(stored: &[Stored<'_>], fields: &[Field]) -> HashMap<FieldId, usize> {
-    let place = |field: &Field| stored.iter().position(|column| column.field.name() == field.name());
-    fields.iter().filter_map(|field| Some((field.id(), place(field)?))).collect()
+    let places: HashMap<&str, usize> = stored.iter().map(|column| column.field.name().as_str()).zip(0..).collect();
+    fields.iter().filter_map(|field| Some((field.id(), *places.get(field.name())?))).collect()
 }

@@ -31,6 +31,8 @@ pub struct ConformById {
     schema: SchemaRef,
     columns: Vec<Child>,
     leaves: Vec<Leaf>,
+    /// For each field that one of the leaves gives the values of, its place among them.
+    places: HashMap<FieldId, usize>,
     constants: HashMap<FieldId, Option<Value>>,
 }
 
@@ -90,7 +92,8 @@ impl ConformById {
         let mut binder = bind::Binder::new(target, context);
         let columns = binder.bind_columns(stored, schema.fields())?;
         let (leaves, constants) = binder.finish();
-        Ok(Self { schema, columns, leaves, constants })
+        let places = leaves.iter().zip(0..).filter_map(|(leaf, place)| Some((leaf.target.as_ref()?.0, place)));
+        Ok(Self { schema, columns, places: places.collect(), leaves, constants })
     }
 
     /// The schema of the batches that come out.
@@ -105,7 +108,7 @@ impl ConformById {
 
     /// The column that stores a primitive field, if one does.
     pub fn leaf_of(&self, id: FieldId) -> Option<&Leaf> {
-        self.leaves.iter().find(|leaf| leaf.target.as_ref().is_some_and(|(target, _)| *target == id))
+        self.leaves.get(*self.places.get(&id)?)
     }
 
     /// The value that a field has wherever its parents are not null, if it does not come from the file.

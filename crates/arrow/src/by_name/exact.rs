@@ -14,10 +14,11 @@ use arrow_schema::{DataType, TimeUnit};
 use sastrugi_spec::{Type, Value};
 
 use super::misfit::{Fit, Misfit};
-use super::{first_rejected, mismatch, wkb};
+use super::{first_rejected, mismatch};
+use crate::by_id::nanos_per_unit;
 use crate::values::values_to_array;
+use crate::wkb;
 
-const NANOS_PER_DAY: i64 = 86_400_000_000_000;
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// Casts `input`, which is in no dictionary or run-end layout, to `target`, the Arrow form of `ty`.
@@ -158,22 +159,20 @@ fn temporal(input: &ArrayRef, ty: &Type, target: &DataType) -> Fit<ArrayRef> {
     use DataType::{Date32, Date64, Time32, Time64, Timestamp};
     let from = match (input.data_type(), target) {
         (source, Date32 | Timestamp(..)) if source == target => return Ok(input.clone()),
-        (Date32, Timestamp(_, None)) => NANOS_PER_DAY,
-        (Date64, Date32 | Timestamp(_, None)) => nanos_in(TimeUnit::Millisecond),
-        (Time32(unit) | Time64(unit), Time64(_)) | (Timestamp(unit, None), Date32) => nanos_in(*unit),
+        (Date64, Date32 | Timestamp(_, None)) => nanos_per_unit(&Time32(TimeUnit::Millisecond)),
+        (Date32, Timestamp(_, None)) | (Time32(_) | Time64(_), Time64(_)) | (Timestamp(_, None), Date32) => {
+            nanos_per_unit(input.data_type())
+        }
         // A zone only says how to show an instant: the stored number counts from the epoch in UTC.
-        (Timestamp(unit, from), Timestamp(_, to)) if from.is_some() == to.is_some() => nanos_in(*unit),
+        (source @ Timestamp(_, from), Timestamp(_, to)) if from.is_some() == to.is_some() => nanos_per_unit(source),
         (source @ Timestamp(..), Timestamp(..)) => {
             return Err(Misfit::of_column(format_args!(
                 "Arrow type {source} cannot be written as {ty}: only one of them has a time zone"
             )));
         }
-        _ => return Err(mismatch(input, ty)),
+        _ => None,
     };
-    let to = match target {
-        Time64(unit) | Timestamp(unit, _) => nanos_in(*unit),
-        _ => NANOS_PER_DAY,
-    };
+    let (from, to) = from.zip(nanos_per_unit(target)).ok_or_else(|| mismatch(input, ty))?;
     let convert = |ticks: i64| match from >= to {
         true => ticks.checked_mul(from / to),
         false => (ticks % (to / from) == 0).then(|| ticks / (to / from)),
@@ -194,15 +193,6 @@ fn temporal(input: &ArrayRef, ty: &Type, target: &DataType) -> Fit<ArrayRef> {
             each::<Int64Type, TimestampMicrosecondType>(&ticks, input, ty, convert)?.with_data_type(target.clone()),
         ),
     })
-}
-
-fn nanos_in(unit: TimeUnit) -> i64 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
 }
 
 fn text_from_bytes(input: &ArrayRef) -> Fit<ArrayRef> {

@@ -4,7 +4,6 @@ mod containers;
 mod exact;
 mod misfit;
 pub(crate) mod variant;
-mod wkb;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -86,18 +85,20 @@ impl ConformByName {
     }
 }
 
-/// The batch with each top-level column that `schema` has only under its folded name renamed to that.
+/// For the name of a column that `schema` has only under its folded name, gives that.
+pub fn folded_names(schema: &Schema) -> impl Fn(&str) -> Option<String> {
+    let (case, known) = (schema.identifier_case(), schema.fields().iter().map(Field::name).collect::<HashSet<_>>());
+    move |name| Some(case.fold(name)).filter(|it| !known.contains(name) && known.contains(&**it)).map(Into::into)
+}
+
+/// The batch with its top-level columns under their [`folded_names`].
 pub fn fold_columns(batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
-    let case = schema.identifier_case();
-    if case == IdentifierCase::Exact {
+    if schema.identifier_case() == IdentifierCase::Exact {
         return Ok(batch.clone());
     }
-    let known: HashSet<&str> = schema.fields().iter().map(Field::name).collect();
-    let fields = batch.schema_ref().fields().iter().map(|field| match case.fold(field.name()) {
-        folded if !known.contains(field.name().as_str()) && known.contains(&*folded) => {
-            Arc::new(field.as_ref().clone().with_name(folded))
-        }
-        _ => field.clone(),
+    let folded = folded_names(schema);
+    let fields = batch.schema_ref().fields().iter().map(|field| {
+        folded(field.name()).map_or_else(|| field.clone(), |name| Arc::new(field.as_ref().clone().with_name(name)))
     });
     let renamed = Arc::new(arrow_schema::Schema::new(fields.collect::<Fields>()));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

@@ -231,3 +231,11 @@ fn two_columns_of_one_name_are_refused_rather_than_mixed_up() {
     let error = read(vec![ints(1, "a", &[1]), ints(2, "a", &[2])], [int(2, "a")]).unwrap_err();
     assert!(error.to_string().contains("two columns of its name"), "{error}");
 }
+
+#[test]
+fn two_columns_of_one_id_are_refused_but_only_when_it_is_read() {
+    let stored = || vec![ints(1, "a", &[1]), ints(1, "b", &[2]), ints(2, "c", &[3])];
+    let error = read(stored(), [int(1, "a")]).unwrap_err();
+    assert!(error.to_string().contains("two columns of its id"), "{error}");
+    assert_eq!(read(stored(), [int(2, "c")]).unwrap(), json!([[3]]));
+}

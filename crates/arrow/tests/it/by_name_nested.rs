@@ -8,6 +8,7 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field as ArrowField};
 use parquet_variant::Variant;
 use sastrugi_arrow::ConformByName;
+use sastrugi_arrow::internal::decode_variant;
 use sastrugi_spec::{Field, ListType, MapType, Result, Schema, StructType, Type, Value};
 
 use crate::by_name::{batch, fitted, shared};
@@ -128,6 +129,39 @@ fn a_malformed_variant_is_refused() {
     let error = as_variant(record([("metadata", metadata()), ("value", value)], &[true, true])).unwrap_err();
     assert!(error.to_string().starts_with("column c: row 2: the variant is malformed"), "{error}");
     assert!(as_variant(record([("metadata", metadata())], &[true, true])).is_err());
+}
+
+fn one_variant(metadata: &[u8], value: &[u8]) -> Result<StructArray> {
+    let [metadata, value] = [metadata, value].map(|bytes| shared(BinaryArray::from_iter_values([bytes])));
+    as_variant(record([("metadata", metadata), ("value", value)], &[true]))
+}
+
+#[test]
+fn a_variant_may_have_the_empty_key_in_an_unsorted_dictionary() {
+    // {"": 2, "b": 1}, with the dictionary ["b", ""].
+    let (metadata, value) = ([1, 2, 0, 1, 1, b'b'], [2, 2, 1, 0, 0, 2, 4, 12, 2, 12, 1]);
+    assert_eq!(one_variant(&metadata, &value).unwrap().column(1).as_binary::<i32>().value(0), value);
+    let variant = decode_variant(&metadata, &value).unwrap();
+    assert_eq!(["", "b"].map(|key| variant.get_object_field(key)), [2, 1].map(|it| Some(Variant::Int8(it))));
+
+    assert!(one_variant(&metadata, &value[..10]).is_err());
+    for damaged in [[1, 2, 0, 1, 0, b'b'], [1, 2, 1, 1, 1, b'b'], [1, 2, 0, 1, 1, 0xff], [2, 2, 0, 1, 1, b'b']] {
+        assert!(one_variant(&damaged, &value).is_err(), "{damaged:?}");
+    }
+}
+
+#[test]
+fn a_far_date_or_half_a_uuid_in_a_variant_is_an_error() {
+    let date = |days: i32| [&[0x2c][..], &days.to_le_bytes()].concat();
+    for last in [-96_465_292, 95_026_236_i32] {
+        one_variant(NO_KEYS, &date(last)).unwrap();
+        assert!(one_variant(NO_KEYS, &date(last + last.signum())).is_err());
+    }
+    // Alone, in an array, and in an array that ends before the bytes do.
+    let cut = [&[3, 1, 0, 2, 0x50][..], &[0; 16]].concat();
+    for value in [&[0x50, 0][..], &[3, 1, 0, 2, 0x50, 0], &cut] {
+        assert!(one_variant(NO_KEYS, value).is_err(), "{value:?}");
+    }
 }
 
 #[test]

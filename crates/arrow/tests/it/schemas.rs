@@ -75,12 +75,20 @@ fn older_format_versions_get_microseconds_and_refuse_newer_types() {
 }
 
 #[test]
-fn a_projjson_crs_is_reduced_to_its_name() {
-    let metadata = HashMap::from([
-        ("ARROW:extension:name".to_owned(), "geoarrow.wkb".to_owned()),
-        ("ARROW:extension:metadata".to_owned(), r#"{"crs":{"id":{"authority":"EPSG","code":2056}}}"#.to_owned()),
-    ]);
-    let field = ArrowField::new("c", DataType::LargeBinary, true).with_metadata(metadata);
-    let schema = from_arrow_schema(&ArrowSchema::new(vec![field])).unwrap();
-    assert_eq!(schema.fields()[0].ty().to_string(), "geometry(EPSG:2056)");
+fn a_crs_is_reduced_to_its_name_and_an_unknown_one_stays_unknown() {
+    let cases = [
+        (r#"{"crs":{"id":{"authority":"EPSG","code":2056}}}"#, "geometry(EPSG:2056)"),
+        (r#"{"crs":"OGC:CRS84"}"#, "geometry"),
+        ("{}", "geometry(SRID:0)"),
+        (r#"{"edges":"spherical"}"#, "geography"),
+    ];
+    for (parameters, expected) in cases {
+        let metadata = HashMap::from([
+            ("ARROW:extension:name".to_owned(), "geoarrow.wkb".to_owned()),
+            ("ARROW:extension:metadata".to_owned(), parameters.to_owned()),
+        ]);
+        let field = ArrowField::new("c", DataType::LargeBinary, true).with_metadata(metadata);
+        let schema = from_arrow_schema(&ArrowSchema::new(vec![field])).unwrap();
+        assert_eq!(schema.fields()[0].ty().to_string(), expected);
+    }
 }

@@ -154,3 +154,20 @@ fn each_block_belongs_to_exactly_one_split() {
         assert_eq!(records, 12, "{split_size}");
     }
 }
+
+#[test]
+fn a_block_that_is_measured_before_it_is_kept_meets_the_same_limit() {
+    const SIZE: usize = 33 << 20;
+    for codec in [Codec::Deflate, Codec::Zstandard] {
+        let mut writer = Writer::new(STRING, codec, []).unwrap();
+        writer.append(|record| record.fixed(&vec![7; SIZE])).unwrap();
+        let file = writer.finish().unwrap();
+        let header = Header::parse(&file).unwrap();
+        let read = |limit| {
+            let mut reader = Reader::new(&header, &file, Limits::default().with_block_size(limit));
+            reader.next_block().map(|records| records.unwrap().as_bytes() == vec![7; SIZE])
+        };
+        assert!(read(SIZE).unwrap());
+        assert_eq!(read(SIZE - 1).unwrap_err().kind(), ErrorKind::LimitExceeded);
+    }
+}

@@ -125,7 +125,7 @@ impl RegisterRequest {
 
     /// Replaces whichever table has the name now.
     #[must_use]
-    pub fn overwrite(mut self) -> Self {
+    pub fn with_overwrite(mut self) -> Self {
         self.overwrites = true;
         self
     }

@@ -21,7 +21,7 @@ async fn manifest(table: &Table, id: i64) -> ManifestFile {
     let (metadata, location) = (table.metadata(), format!("memory://t/manifest-{id}.avro"));
     let builder = ManifestWriter::builder(FormatVersion::V1, metadata.current_schema(), metadata.default_spec());
     let mut writer = builder.build(&location, SnapshotId(id)).unwrap();
-    let file = DataFile::builder("memory://t/f", FileFormat::Parquet).record_count(5).file_size_in_bytes(9);
+    let file = DataFile::builder("memory://t/f", FileFormat::Parquet).record_count(5).file_size(9);
     writer.add(&file.build().unwrap()).unwrap();
     let (bytes, manifest) = writer.finish().unwrap();
     table.storage().write(&location, bytes.into()).await.unwrap();
@@ -49,7 +49,7 @@ async fn manifests_are_read_once_for_all_callers_and_later_versions() {
     counter.reset();
     let lists = try_join_all((0..4).map(|_| table.manifests(&snapshot))).await.unwrap();
     let bytes = table.manifest_bytes(&lists[0][0]).await.unwrap();
-    assert_eq!(bytes.len() as u64, lists[0][0].manifest_length());
+    assert_eq!(bytes.len() as u64, lists[0][0].file_size());
 
     let later = table.refresh().await.unwrap();
     assert_eq!(later.manifest_bytes(&later.manifests(&snapshot).await.unwrap()[0]).await.unwrap(), bytes);
@@ -64,7 +64,7 @@ async fn cache_of_manifests_keeps_to_its_budget() {
     let mut manifests = Vec::new();
     for id in 0..6 {
         manifests.push(manifest(&table, id).await);
-        table.storage().write(manifests[id as usize].manifest_path(), large.clone()).await.unwrap();
+        table.storage().write(manifests[id as usize].path(), large.clone()).await.unwrap();
     }
     for manifest in manifests.iter().chain(&manifests) {
         assert_eq!(table.manifest_bytes(manifest).await.unwrap().len(), large.len());
@@ -76,10 +76,10 @@ async fn cache_of_manifests_keeps_to_its_budget() {
 async fn inline_manifests_of_a_v1_snapshot_are_inspected() {
     let warehouse = Warehouse::new().await;
     let table = new_table(&warehouse).await;
-    let paths = [manifest(&table, 1).await, manifest(&table, 2).await].map(|file| file.manifest_path().to_owned());
+    let paths = [manifest(&table, 1).await, manifest(&table, 2).await].map(|file| file.path().to_owned());
     let snapshot = serde_json::from_value(json!({"snapshot-id": 2, "timestamp-ms": 1, "manifests": paths})).unwrap();
     let list = table.manifests(&snapshot).await.unwrap();
-    assert_eq!(list.iter().map(ManifestFile::manifest_path).collect::<Vec<_>>(), paths);
+    assert_eq!(list.iter().map(ManifestFile::path).collect::<Vec<_>>(), paths);
 }
 
 #[tokio::test]
@@ -106,7 +106,7 @@ async fn list_that_lost_only_delete_manifests_is_corrupt_too() {
     let builder = ManifestWriter::builder(FormatVersion::V2, &schema(), table.metadata().default_spec());
     let mut writer = builder.content(ManifestContent::Deletes).build("memory://t/deletes.avro", SnapshotId(1)).unwrap();
     let file = DataFile::builder("memory://t/d", FileFormat::Parquet).content(FileContent::PositionDeletes);
-    writer.add(&file.record_count(1).file_size_in_bytes(9).build().unwrap()).unwrap();
+    writer.add(&file.record_count(1).file_size(9).build().unwrap()).unwrap();
     let both = [manifest(&table, 1).await, writer.finish().unwrap().1];
 
     for (id, manifests) in [(1, &both[..]), (2, &both[..1])] {

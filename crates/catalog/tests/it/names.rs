@@ -1,5 +1,6 @@
-use sastrugi_catalog::{IdentifierCase, Namespace, TableName};
+use sastrugi_catalog::{Namespace, TableName};
 use sastrugi_spec::ErrorKind::InvalidInput;
+use sastrugi_spec::IdentifierCase;
 use sastrugi_testkit::assert_error;
 use serde_json::json;
 

@@ -1,16 +1,15 @@
 //! `sastrugi alter`.
 
-use std::path::PathBuf;
-
 use clap::{Args, Subcommand};
-use sastrugi::import::Import;
+use sastrugi::import::internal::respell_fields;
 use sastrugi::prelude::*;
-use sastrugi::spec::{Field, Schema, StructType, Type};
-use sastrugi::writer::{NewField, Position};
+use sastrugi::spec::{Schema, Type};
+use sastrugi::writer::{ColumnPosition, NewField};
 
 use crate::arguments::{ColumnList, column_list, location};
 use crate::change::{TableToChange, tell_change};
 use crate::failure::Outcome;
+use crate::input::InputArguments;
 use crate::target::CatalogArguments;
 
 /// Change a table's columns, partitioning, sort order or location, without rewriting any file
@@ -87,12 +86,8 @@ enum Change {
         #[arg(value_name = "A,B", value_parser = column_list)]
         columns: Option<ColumnList>,
     },
-    /// Add and widen columns, by name, so that the rows of these files fit
-    Union {
-        /// Parquet files, or text whose types are inferred as by `append --create`
-        #[arg(value_name = "FILE", required = true)]
-        files: Vec<PathBuf>,
-    },
+    /// Add and widen columns, by name, so that the rows of files fit; text gets types as by `append --create`
+    Union(InputArguments),
     /// Add, remove or rename partition fields, for the rows that are written from now on
     #[command(arg_required_else_help = true)]
     Partition {
@@ -134,7 +129,7 @@ struct Place {
     after: Option<String>,
 }
 
-impl From<Place> for Position {
+impl From<Place> for ColumnPosition {
     fn from(place: Place) -> Self {
         match place {
             Place { first: true, .. } => Self::First,
@@ -166,10 +161,9 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
         Change::IdentifyBy { columns } => {
             schema.set_identifier_fields(columns.into_iter().flat_map(|columns| columns.0)).into_future()
         }
-        Change::Union { files } => {
-            let import = files.iter().fold(Import::new(), Import::file);
-            let other = import.format_version(table.metadata().format_version()).infer_schema().await?;
-            let columns = respelled(other.fields(), table.metadata().current_schema().fields());
+        Change::Union(input) => {
+            let other = input.import()?.format_version(table.metadata().format_version()).infer_schema().await?;
+            let columns = respell_fields(other.fields(), table.metadata().current_schema().fields());
             schema.union_by_name(Schema::new(columns)?).into_future()
         }
         Change::Partition { remove, rename, add } => {
@@ -183,25 +177,4 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
     };
     tell_change(&change.await?, format_args!("altered {table}"));
     Ok(())
-}
-
-/// A file's fields, each named as the one of the table that `append` would fill from it.
-fn respelled(theirs: &[Field], ours: &[Field]) -> Vec<Field> {
-    let words = |field: &Field| {
-        let name = field.name().to_lowercase().replace(['_', '-'], " ");
-        name.split_whitespace().map(str::to_owned).collect::<Vec<_>>()
-    };
-    let respell = |field: &Field| {
-        let is_free = |own: &&Field| theirs.iter().all(|other| other.name() != own.name());
-        let alike = || ours.iter().filter(is_free).find(|own| words(own) == words(field));
-        let Some(own) = ours.iter().find(|own| own.name() == field.name()).or_else(alike) else { return field.clone() };
-        let ty = match field.ty() {
-            Type::Struct(ty) => Type::Struct(StructType::new(respelled(ty.fields(), own.ty().children()))),
-            ty => ty.map_children(|child| {
-                respelled(std::slice::from_ref(child), own.ty().children()).pop().unwrap_or_else(|| child.clone())
-            }),
-        };
-        field.clone().with_name(own.name()).with_type(ty)
-    };
-    theirs.iter().map(respell).collect()
 }

@@ -73,7 +73,7 @@ struct NewTable {
     #[arg(long, value_name = "N")]
     format_version: Option<FormatVersion>,
     /// Set a table property; may be repeated
-    #[arg(long, value_name = "K=V", value_parser = key_and_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     property: Vec<(String, String)>,
     /// Give a column a type, such as uuid or decimal(9,2); may be repeated
     #[arg(long, value_name = "COLUMN=TYPE", value_parser = column_type)]
@@ -82,7 +82,7 @@ struct NewTable {
 
 fn column_type(text: &str) -> Result<(String, Type), Error> {
     let (name, ty) = text.rsplit_once('=').ok_or_else(|| Error::invalid("write it as COLUMN=TYPE"))?;
-    Ok((name.trim().to_owned(), ty.parse()?))
+    Ok((name.trim().to_owned(), Type::parse_nested(ty)?))
 }
 
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
@@ -181,7 +181,8 @@ impl NewTable {
         let (metadata, schema) = (table.metadata(), table.metadata().current_schema());
         let spec = self.partition_by.as_deref().map(|text| PartitionSpec::parse(text, schema)).transpose()?;
         let order = self.sort_by.as_deref().map(|text| SortOrder::parse(text, schema)).transpose()?;
-        let has_type = |name: &String, ty| schema.find(&name.into()).is_none_or(|field| field.ty() == ty);
+        let has_type =
+            |name: &String, ty: &Type| schema.find(&name.into()).is_none_or(|it| it.ty().to_string() == ty.to_string());
         let has_property = |key: &str, value| key == "format-version" || metadata.property(key) == Some(value);
         let differences = [
             (

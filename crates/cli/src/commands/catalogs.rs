@@ -20,7 +20,10 @@ The file is ~/.config/sastrugi/config.toml, or the one that SASTRUGI_CONFIG name
   uri = \"https://catalog.example.com\"
   warehouse = \"sales\"
 
-Variables come before the file: SASTRUGI_CATALOG__PROD__S3__ACCESS_KEY_ID sets s3.access-key-id.")]
+Variables come before the file: SASTRUGI_CATALOG__PROD__S3__ACCESS_KEY_ID sets s3.access-key-id.
+
+Examples:
+  sastrugi catalogs")]
 pub(crate) struct Arguments {}
 
 pub(crate) fn run(Arguments {}: Arguments) -> Outcome {

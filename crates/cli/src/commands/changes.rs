@@ -21,7 +21,7 @@ Each row ends with _change_type, _change_ordinal and _commit_snapshot_id. A comp
 
 Examples:
   sastrugi changes shop.orders --from 4518337402391177810
-  sastrugi changes shop.orders --from 4518337402391177810 --key id --follow 10s --format jsonl")]
+  sastrugi changes shop.orders --from 4518337402391177810 --on id --follow 10s --format jsonl")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     table: TableArguments,
@@ -43,11 +43,11 @@ pub(crate) struct Arguments {
     /// Show updates as UPDATE_BEFORE and UPDATE_AFTER, by the table's identifier fields or else by row lineage
     #[arg(long, group = "mode")]
     updates: bool,
-    /// The same, by these columns
+    /// The same, by these key columns
     #[arg(long, value_name = "A,B", value_parser = column_list)]
-    key: Option<ColumnList>,
+    on: Option<ColumnList>,
     /// Only the rows of appends
-    #[arg(long, group = "mode", conflicts_with = "key")]
+    #[arg(long, group = "mode", conflicts_with = "on")]
     appends_only: bool,
     /// Keep looking for commits this often, and tell each position reached on standard error
     #[arg(long, value_name = "AGE", value_parser = age, num_args = 0..=1, default_missing_value = "5s", conflicts_with = "output")]
@@ -67,7 +67,7 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
     changes = arguments.reference.into_iter().fold(changes, Changes::reference);
     changes = arguments.columns.into_iter().fold(changes, |changes, columns| changes.select(columns.0));
     changes = arguments.filter.into_iter().fold(changes, Changes::filter);
-    changes = match arguments.key {
+    changes = match arguments.on {
         Some(key) => changes.with_updates_by(key.0),
         None if arguments.updates => changes.with_updates(),
         None if arguments.appends_only => changes.appends_only(),

@@ -15,7 +15,7 @@ use crate::terminal::{counted, escape};
 /// Draw a table's snapshots as a graph, newest first, with their branches and tags
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = "Example:\n  sastrugi log shop.orders --limit 20")]
+#[command(after_help = "Examples:\n  sastrugi log shop.orders --limit 20")]
 pub(crate) struct Arguments {
     #[command(flatten)]
     table: TableArguments,
@@ -26,7 +26,7 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
     let table = arguments.table.load(catalog).await?;
-    let table = if table.has_history() { table } else { table.refresh().await? };
+    let table = table.with_history().await?;
     let (metadata, mut out) = (table.metadata(), Destination::stdout());
     let mut names = HashMap::<_, Vec<_>>::new();
     for (name, reference) in metadata.refs() {

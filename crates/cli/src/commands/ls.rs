@@ -20,9 +20,6 @@ Examples:
 pub(crate) struct Arguments {
     /// Only the tables directly inside this namespace
     namespace: Option<String>,
-    /// List the namespaces instead
-    #[arg(long, conflicts_with = "namespace")]
-    namespaces: bool,
 }
 
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
@@ -33,11 +30,8 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
     };
     let mut out = Destination::stdout();
     for namespace in namespaces {
-        let names = match arguments.namespaces {
-            true => vec![namespace.to_string()],
-            false => lake.list_tables(&namespace).await?.iter().map(ToString::to_string).collect(),
-        };
-        names.iter().try_for_each(|name| writeln!(out, "{}", escape(name)))?;
+        let names = lake.list_tables(&namespace).await?;
+        names.iter().try_for_each(|name| writeln!(out, "{}", escape(&name.to_string())))?;
     }
     out.finish()
 }

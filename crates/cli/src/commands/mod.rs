@@ -4,6 +4,10 @@ pub(crate) mod alter;
 pub(crate) mod append;
 pub(crate) mod catalogs;
 pub(crate) mod changes;
+#[cfg(feature = "sql")]
+pub(crate) mod cluster;
+mod columns;
+pub(crate) mod completions;
 pub(crate) mod count;
 pub(crate) mod describe;
 pub(crate) mod inspect;
@@ -18,6 +22,8 @@ pub(crate) mod refs;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod snowflake;
+#[cfg_attr(not(feature = "sql"), path = "sql/absent.rs")]
+pub(crate) mod sql;
 pub(crate) mod table;
 pub(crate) mod view;
 
@@ -27,13 +33,14 @@ use crate::arguments::{Arguments, Command};
 use crate::failure::Outcome;
 
 pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcome {
-    if !matches!(command, Command::Catalogs(_)) {
+    if !matches!(command, Command::Catalogs(_) | Command::Completions(_)) {
         catalog.resolve_name()?;
     }
     match command {
         Command::Scan(arguments) => scan::run(arguments, &catalog).await,
         Command::Count(arguments) => count::run(arguments, &catalog).await,
         Command::Plan(arguments) => plan::run(arguments, &catalog).await,
+        Command::Sql(arguments) => sql::run(arguments, &catalog).await,
         Command::Append(arguments) => append::run(arguments, &catalog).await,
         Command::Overwrite(arguments) => arguments.run(&catalog).await,
         Command::Replace(arguments) => append::replace(arguments, &catalog).await,
@@ -67,6 +74,11 @@ pub(crate) async fn run(Arguments { command, mut catalog }: Arguments) -> Outcom
         Command::Table(arguments) => table::run(arguments, &catalog).await,
         Command::Namespace(arguments) => namespace::run(arguments, &catalog).await,
         Command::Snowflake(arguments) => snowflake::run(arguments, &catalog).await,
+        #[cfg(feature = "sql")]
+        Command::Coordinator(arguments) => arguments.run(&catalog).await,
+        #[cfg(feature = "sql")]
+        Command::Worker(arguments) => arguments.run(&catalog).await,
         Command::Catalogs(arguments) => catalogs::run(arguments),
+        Command::Completions(arguments) => completions::run(arguments),
     }
 }

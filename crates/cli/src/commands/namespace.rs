@@ -1,5 +1,7 @@
 //! `sastrugi namespace`.
 
+use std::io::Write;
+
 use clap::{Args, Subcommand};
 use sastrugi::catalog::{Namespace, UpdateNamespaceRequest};
 use sastrugi::{ErrorKind, Lake};
@@ -7,16 +9,18 @@ use sastrugi::{ErrorKind, Lake};
 use super::properties::{self, Changes};
 use crate::arguments::key_and_value;
 use crate::failure::Outcome;
+use crate::output::Destination;
 use crate::target::CatalogArguments;
-use crate::terminal::tell;
+use crate::terminal::{escape, tell};
 
-/// Create or drop a namespace, or show or change its properties
+/// Create, list or drop namespaces, or show or change their properties
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = "\
 Examples:
   sastrugi namespace create shop --property owner=sales
   sastrugi namespace properties shop location=s3://lake/shop --unset owner
+  sastrugi namespace list
   sastrugi namespace drop shop")]
 pub(crate) struct Arguments {
     #[command(subcommand)]
@@ -29,12 +33,14 @@ enum Action {
     Create {
         namespace: String,
         /// Set a property; may be repeated
-        #[arg(long, value_name = "K=V", value_parser = key_and_value)]
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
         property: Vec<(String, String)>,
         /// Succeed, and change nothing, if it exists
         #[arg(long)]
         if_not_exists: bool,
     },
+    /// List the namespaces at every depth, one on each line
+    List,
     /// Drop a namespace, which must be empty
     Drop {
         namespace: String,
@@ -65,6 +71,12 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
                 created => created.map(|()| tell(format_args!("created the namespace {namespace}")))?,
             }
             Ok(())
+        }
+        Action::List => {
+            let namespaces = catalog.connect().existing().await?.list_namespaces().await?;
+            let mut out = Destination::stdout();
+            namespaces.iter().try_for_each(|name| writeln!(out, "{}", escape(&name.to_string())))?;
+            out.finish()
         }
         Action::Drop { namespace, if_exists } => {
             match catalog.connect().existing().await?.drop_namespace(&namespace).await {

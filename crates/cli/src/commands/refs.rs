@@ -6,12 +6,12 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use sastrugi::prelude::*;
 use sastrugi::spec::SnapshotId;
-use sastrugi::spec::table::{MAIN_BRANCH, RefKind};
-use sastrugi::writer::{Retention, Revision};
+use sastrugi::spec::table::{MAIN_BRANCH, RefKind, Revision};
+use sastrugi::writer::Retention;
 
 use crate::arguments::{age, time};
 use crate::change::{TableToChange, tell_change};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output::Destination;
 use crate::target::{CatalogArguments, TableArguments};
 use crate::terminal::escape;
@@ -126,11 +126,12 @@ pub(crate) async fn run(kind: RefKind, arguments: Arguments, catalog: &CatalogAr
             (if replace { "set" } else { "created" }, name, refs)
         }
         Action::Retain { named: Named { table, name }, keep } => {
-            let refs = table.load(catalog).await?.update_refs().set_retention(&name, keep.into());
+            let refs =
+                of_kind(table.load(catalog).await?, kind, &name)?.update_refs().set_retention(&name, keep.into());
             ("set the retention of", name, refs)
         }
         Action::Rename { named: Named { table, name }, new_name } => {
-            let refs = table.load(catalog).await?.update_refs().rename(&name, new_name);
+            let refs = of_kind(table.load(catalog).await?, kind, &name)?.update_refs().rename(&name, new_name);
             ("renamed", name, refs)
         }
         Action::Drop(Named { table, name }) => {
@@ -142,6 +143,17 @@ pub(crate) async fn run(kind: RefKind, arguments: Arguments, catalog: &CatalogAr
     let table = update.await?;
     tell_change(&table, format_args!("{verb} {name} in {table}"));
     Ok(())
+}
+
+/// The table, unless the name is that of a branch where a tag was meant, or the reverse.
+fn of_kind(table: Table, kind: RefKind, name: &str) -> Outcome<Table> {
+    match table.metadata().refs().get(name).map(|reference| reference.kind()) {
+        Some(found) if found != kind => {
+            let (is, is_not) = if found == RefKind::Tag { ("tag", "branch") } else { ("branch", "tag") };
+            Err(Failure::Failed(format!("{name} of {table} is a {is}, not a {is_not}")))
+        }
+        _ => Ok(table),
+    }
 }
 
 fn list(kind: RefKind, table: &Table) -> Outcome {

@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use sastrugi::catalog::{IdentifierCase, TableName};
+use sastrugi::catalog::TableName;
 use sastrugi::prelude::*;
 use sastrugi::spec::table::properties::FORMAT_VERSION;
-use sastrugi::spec::{Field, Schema, Type};
+use sastrugi::spec::{IdentifierCase, Schema};
 use sastrugi::{Error, ErrorKind};
 
+use super::columns::{self, Column, column};
 use super::properties::{self, Changes};
 use crate::arguments::{key_and_value, location};
 use crate::failure::{Failure, Outcome};
 use crate::target::{CatalogArguments, is_location};
 use crate::terminal::tell;
+use crate::text_file;
 
 /// Create, drop, rename or register a table, or show or change its properties
 #[derive(Args)]
@@ -72,10 +74,10 @@ enum Action {
 struct Create {
     #[arg(value_parser = name)]
     table: String,
-    /// A column, such as 'id=long not null' or 'total=decimal(9,2)'; may be repeated
-    #[arg(long, value_name = "NAME=TYPE", value_parser = column, required_unless_present = "schema")]
+    /// A column, such as 'id=long not null' or 'tags=list<string>'; may be repeated
+    #[arg(long, value_name = "COLUMN=TYPE", value_parser = column, required_unless_present = "schema")]
     column: Vec<Column>,
-    /// A file with an Iceberg schema in JSON, for nested types and defaults
+    /// A file with an Iceberg schema in JSON, which can also have defaults and comments
     #[arg(long, value_name = "FILE", conflicts_with = "column")]
     schema: Option<PathBuf>,
     /// Columns, or year, month, day, hour, bucket(N, …) or truncate(N, …) of them
@@ -88,21 +90,14 @@ struct Create {
     #[arg(long, value_name = "N")]
     format_version: Option<FormatVersion>,
     /// The table's folder [default: the catalog's choice]
-    #[arg(long)]
+    #[arg(long, value_name = "FOLDER", value_parser = location)]
     location: Option<String>,
     /// Set a table property; may be repeated
-    #[arg(long, value_name = "K=V", value_parser = key_and_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     property: Vec<(String, String)>,
     /// Succeed, and change nothing, if it exists
     #[arg(long)]
     if_not_exists: bool,
-}
-
-#[derive(Clone)]
-struct Column {
-    name: String,
-    ty: Type,
-    is_required: bool,
 }
 
 fn name(text: &str) -> Result<String, Error> {
@@ -110,15 +105,6 @@ fn name(text: &str) -> Result<String, Error> {
         return Err(Error::invalid("this is a path; name a table of the catalog, as namespace.name"));
     }
     text.parse::<TableName>().map(|_| text.to_owned())
-}
-
-fn column(text: &str) -> Result<Column, Error> {
-    const REQUIRED: &str = " not null";
-    let (name, ty) = text.rsplit_once('=').ok_or_else(|| Error::invalid("write it as NAME=TYPE"))?;
-    let ty = ty.trim();
-    let parts = ty.split_at_checked(ty.len().saturating_sub(REQUIRED.len()));
-    let required = parts.filter(|(_, end)| end.eq_ignore_ascii_case(REQUIRED)).map(|(ty, _)| ty);
-    Ok(Column { name: name.trim().to_owned(), ty: required.unwrap_or(ty).parse()?, is_required: required.is_some() })
 }
 
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
@@ -180,15 +166,8 @@ impl Create {
     }
 
     fn schema(&self, case: IdentifierCase) -> Outcome<Schema> {
-        let Some(path) = &self.schema else {
-            let field = |(id, Column { name, ty, is_required }): (i32, Column)| match is_required {
-                true => Field::required(id, case.column_name(&name), ty),
-                false => Field::optional(id, case.column_name(&name), ty),
-            };
-            return Ok(Schema::new((1..).zip(self.column.iter().cloned()).map(field))?);
-        };
-        let bytes = std::fs::read(path).map_err(|error| Failure::io(format_args!("read {}", path.display()), error))?;
+        let Some(path) = &self.schema else { return Ok(columns::schema(&self.column, case)?) };
         let misfit = |error| Failure::Failed(format!("{} is not an Iceberg schema: {error}", path.display()));
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0).map_err(misfit)
+        serde_json::from_str(&text_file::read(path)?).map_err(misfit)
     }
 }

@@ -3,24 +3,24 @@
 use std::io::{self, Write};
 
 use clap::{Args, Subcommand};
-use sastrugi::Error;
+use sastrugi::spec::IdentifierCase;
 use sastrugi::spec::view::ViewMetadata;
-use sastrugi::spec::{Schema, Type};
 
+use super::columns::{self, Column, column};
 use crate::arguments::key_and_value;
 use crate::failure::Outcome;
 use crate::output::Destination;
 use crate::target::CatalogArguments;
 use crate::terminal::{escape, tell};
 
-/// Create, show, list, rename or drop views: queries that the catalog stores for engines to run
+/// Create, describe, list, rename or drop views: queries that the catalog stores for engines to run
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = "\
 Examples:
-  sastrugi view create shop.large --columns 'id: long, total: double' \\
+  sastrugi view create shop.large --column id=long --column total=double \\
       --sql 'spark=SELECT id, total FROM orders WHERE total > 100'
-  sastrugi view show shop.large
+  sastrugi view describe shop.large
   sastrugi view list shop")]
 pub(crate) struct Arguments {
     #[command(subcommand)]
@@ -32,9 +32,9 @@ enum Action {
     /// Create a view, and its namespace if that is missing
     Create {
         view: String,
-        /// The columns that the query gives, such as 'id: long, total: decimal(9,2)'
-        #[arg(long, value_name = "COLUMNS", value_parser = columns)]
-        columns: Schema,
+        /// A column that the query gives, such as 'total=decimal(9,2)'; may be repeated
+        #[arg(long, value_name = "COLUMN=TYPE", value_parser = column, required = true)]
+        column: Vec<Column>,
         /// The query in one dialect, such as spark or trino; may be repeated
         #[arg(long, value_name = "DIALECT=QUERY", value_parser = query, required = true)]
         sql: Vec<(String, String)>,
@@ -45,11 +45,11 @@ enum Action {
         #[arg(long, value_name = "NAMESPACE")]
         default_namespace: Option<String>,
         /// Set a view property; may be repeated
-        #[arg(long, value_name = "K=V", value_parser = key_and_value)]
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
         property: Vec<(String, String)>,
     },
     /// Show a view's columns, queries and properties
-    Show {
+    Describe {
         view: String,
         /// Print all of its metadata as JSON, earlier versions included
         #[arg(long)]
@@ -63,10 +63,6 @@ enum Action {
     Drop { view: String },
 }
 
-fn columns(text: &str) -> Result<Schema, Error> {
-    Schema::new(Type::parse_nested(&format!("struct<{text}>"))?.children().to_vec()).map(|it| it.with_fresh_ids())
-}
-
 fn query(text: &str) -> Result<(String, String), &'static str> {
     // A query without a dialect may have an `=` of its own.
     let parts = key_and_value(text).ok().filter(|(dialect, _)| !dialect.contains(char::is_whitespace));
@@ -76,7 +72,8 @@ fn query(text: &str) -> Result<(String, String), &'static str> {
 pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Outcome {
     let mut out = Destination::stdout();
     match arguments.action {
-        Action::Create { view, columns, sql, replace, default_namespace, property } => {
+        Action::Create { view, column, sql, replace, default_namespace, property } => {
+            let columns = columns::schema(&column, IdentifierCase::Exact)?;
             let mut define = catalog.connect().await?.create_view(&view, columns);
             define = sql.into_iter().fold(define, |define, (dialect, query)| define.sql(dialect, query));
             define = property.into_iter().fold(define, |define, (key, value)| define.property(key, value));
@@ -84,7 +81,7 @@ pub(crate) async fn run(arguments: Arguments, catalog: &CatalogArguments) -> Out
             let defined = if replace { define.or_replace() } else { define }.await?;
             tell(format_args!("{view} is at version {}", defined.metadata().current_version().id()));
         }
-        Action::Show { view, json } => {
+        Action::Describe { view, json } => {
             let view = catalog.connect().existing().await?.load_view(view).await?;
             match json {
                 true => out.write_json_line(&serde_json::to_string(view.metadata()).map_err(io::Error::from)?)?,

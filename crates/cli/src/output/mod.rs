@@ -2,8 +2,9 @@
 
 mod destination;
 mod grid;
+#[cfg(feature = "sql")]
+mod plain;
 mod render;
-mod wkt;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -21,6 +22,8 @@ use sastrugi::reader::BatchStream;
 
 pub(crate) use self::destination::Destination;
 pub(crate) use self::grid::{Align, Grid};
+#[cfg(feature = "sql")]
+pub(crate) use self::plain::Plain;
 use self::render::{Column, write_json_object};
 use crate::failure::{Failure, Outcome};
 use crate::interrupt::Interrupt;
@@ -189,24 +192,40 @@ impl Output {
     }
 
     pub(crate) fn finish(self) -> Outcome {
-        match self {
+        self.end()?.finish()
+    }
+
+    /// Ends the result, and leaves the destination open for another.
+    pub(crate) fn end(self) -> Outcome<Destination> {
+        Ok(match self {
             Self::Table(_, grid, mut out) => {
                 grid.finish(&mut out)?;
-                out.finish()
+                out
             }
-            Self::Csv(_, out) | Self::Jsonl(_, out) => out.finish(),
-            Self::Arrow(writer) => writer.into_inner()?.finish(),
+            Self::Csv(_, out) | Self::Jsonl(_, out) => out,
+            Self::Arrow(writer) => writer.into_inner()?,
             Self::Parquet(mut writer) => {
                 // `into_inner` would report a closed pipe as text, which cannot be told from other failures.
                 writer.finish()?;
-                std::mem::replace(writer.inner_mut(), Destination::stdout()).finish()
+                std::mem::replace(writer.inner_mut(), Destination::stdout())
             }
             Self::Null(rows, mut out) => {
                 writeln!(out, "{rows}")?;
-                out.finish()
+                out
             }
-        }
+        })
     }
+}
+
+/// Each row as a JSON object.
+#[cfg(feature = "sql")]
+pub(crate) fn json_objects(batch: &RecordBatch) -> sastrugi::Result<Vec<String>> {
+    let columns = Column::of_fields(batch.schema().fields())?;
+    let object = |row| {
+        let mut json = String::new();
+        write_json_object(&columns, batch.columns(), row, &mut json).map(|()| json)
+    };
+    (0..batch.num_rows()).map(object).collect()
 }
 
 /// Null is an empty field, and the empty string is `""`.
@@ -216,7 +235,9 @@ fn write_csv_field(index: usize, text: Option<&str>, out: &mut Destination) -> i
     }
     let Some(text) = text else { return Ok(()) };
     let text = if out.is_terminal() { escape(text) } else { text.into() };
-    let is_padded = text.starts_with(char::is_whitespace) || text.ends_with(char::is_whitespace);
+    let is_padded = text.starts_with(char::is_whitespace)
+        || text.starts_with(['\u{feff}', '\u{1a}'])
+        || text.ends_with(char::is_whitespace);
     // Other delimiters are quoted too, for readers that work the delimiter out.
     if text.is_empty() || is_padded || text.bytes().any(|byte| b",\"\n\r;\t|".contains(&byte)) {
         write!(out, "\"{}\"", text.replace('"', "\"\""))

@@ -2,16 +2,17 @@
 
 use std::fmt::Write;
 
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use parquet_variant::Variant;
 use parquet_variant_json::VariantToJson;
 use sastrugi::arrow::array::cast::AsArray;
 use sastrugi::arrow::array::{Array, ArrayRef};
-use sastrugi::arrow::schema::{DataType, FieldRef, Fields, Schema};
+use sastrugi::arrow::schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use sastrugi::arrow::{from_arrow_schema, value_at};
 use sastrugi::spec::{Type, Value};
 use sastrugi::{Error, Result};
 
-use super::wkt;
+use sastrugi::arrow::internal::{decode_variant, wkb_to_text};
 
 /// A column or a nested field, prepared for printing.
 pub(crate) struct Column {
@@ -21,6 +22,10 @@ pub(crate) struct Column {
 
 enum Kind {
     Primitive(Type),
+    /// A type that a query can give but no table has, in Arrow's own spelling.
+    Foreign {
+        is_number: bool,
+    },
     Variant,
     Struct(Vec<Column>),
     List(Box<Column>),
@@ -42,6 +47,7 @@ impl Column {
                 DataType::Struct(pair) if pair.len() == 2 => Kind::Map(child(&pair[0])?, child(&pair[1])?),
                 _ => return Err(unexpected()),
             },
+            ty if is_foreign(ty) => Kind::Foreign { is_number: ty.is_numeric() },
             _ => {
                 let schema = from_arrow_schema(&Schema::new([field.clone()]))?;
                 Kind::Primitive(schema.fields().first().ok_or_else(unexpected)?.ty().clone())
@@ -55,7 +61,11 @@ impl Column {
     }
 
     pub(super) fn is_number(&self) -> bool {
-        matches!(self.kind, Kind::Primitive(Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. }))
+        matches!(
+            self.kind,
+            Kind::Primitive(Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. })
+                | Kind::Foreign { is_number: true }
+        )
     }
 
     /// One value as text, or `None` for null. Nested values and variants are JSON.
@@ -72,10 +82,14 @@ impl Column {
                 (_, None) => return Ok(None),
                 // Bytes that are not a known shape are still worth seeing.
                 (Type::Geometry { .. } | Type::Geography { .. }, Some(Value::Binary(bytes))) => {
-                    *buffer = wkt::from_wkb(&bytes).unwrap_or_else(|| Value::Binary(bytes).to_string());
+                    *buffer = wkb_to_text(&bytes).unwrap_or_else(|| Value::Binary(bytes).to_string());
                 }
                 (_, Some(value)) => write!(buffer, "{value}").map_err(Error::invalid)?,
             },
+            Kind::Foreign { .. } => {
+                let formatter = ArrayFormatter::try_new(array, &FormatOptions::default());
+                formatter.and_then(|formatter| formatter.value(row).write(buffer)).map_err(Error::invalid)?;
+            }
             _ => self.write_json(array, row, buffer)?,
         }
         Ok(Some(buffer))
@@ -85,20 +99,18 @@ impl Column {
         let mut buffer = String::new();
         match &self.kind {
             _ if is_null(array, row) => json.push_str("null"),
-            Kind::Primitive(ty) => match self.text(array, row, &mut buffer)? {
+            Kind::Primitive(_) | Kind::Foreign { .. } => match self.text(array, row, &mut buffer)? {
                 None => json.push_str("null"),
+                Some(text) if matches!(self.kind, Kind::Primitive(Type::Boolean)) => json.push_str(text),
                 // JSON has no NaN and no infinity, so those are strings.
-                Some(text) if *ty == Type::Boolean || (self.is_number() && !text.ends_with(char::is_alphabetic)) => {
-                    json.push_str(text);
-                }
+                Some(text) if self.is_number() && !text.ends_with(char::is_alphabetic) => json.push_str(text),
                 Some(text) => write_string(text, json)?,
             },
             Kind::Variant => {
                 let parts = array.as_struct_opt().ok_or_else(unexpected)?;
                 let part = |name| parts.column_by_name(name)?.as_binary_opt::<i32>().map(|bytes| bytes.value(row));
                 let (metadata, value) = part("metadata").zip(part("value")).ok_or_else(unexpected)?;
-                let variant =
-                    Variant::try_new(metadata, value).map_err(|e| Error::corrupt(e).with_field(&self.name))?;
+                let variant = decode_variant(metadata, value).map_err(|e| Error::corrupt(e).with_field(&self.name))?;
                 write_variant(&variant, json)?;
             }
             Kind::Struct(fields) => {
@@ -169,6 +181,16 @@ fn write_string(text: &str, json: &mut String) -> Result<()> {
         json.extend(["\"", text, "\""]);
     }
     Ok(())
+}
+
+fn is_foreign(ty: &DataType) -> bool {
+    match ty {
+        DataType::Int32 | DataType::Int64 | DataType::Float32 | DataType::Float64 | DataType::Decimal128(_, 0..) => {
+            false
+        }
+        DataType::Time64(TimeUnit::Nanosecond) | DataType::Union(..) => true,
+        other => other.is_numeric(),
+    }
 }
 
 fn is_null(array: &ArrayRef, row: usize) -> bool {

@@ -89,3 +89,14 @@ fn racing_processes_all_append_to_the_table_that_one_creates() {
     }
     assert_eq!(shell.ok("count a.t"), "12\n");
 }
+
+#[test]
+fn exported_csv_comes_back_whole_with_its_rows_of_nulls() {
+    let shell = Shell::new();
+    shell.write("a.csv", "a,b\n\"\\\"x\",1\n,\n\"\u{feff}y\",2\n");
+    shell.ok("append a.t a.csv --create --quoting backslash --keep-blank-rows");
+    shell.ok("scan a.t --output b.csv");
+    shell.ok("append a.u b.csv --create --keep-blank-rows");
+    let rows = "{\"a\":\"\\\"x\",\"b\":1}\n{\"a\":null,\"b\":null}\n{\"a\":\"\u{feff}y\",\"b\":2}\n";
+    assert_eq!(shell.ok("scan a.u --format jsonl"), rows);
+}

@@ -26,14 +26,20 @@ fn default_catalog_is_used_and_its_folder_is_beside_the_file() {
     let shell = with_config(CONFIG);
     shell.ok("namespace create shop");
     assert!(shell.path("sastrugi/lakes/main/catalog.db").is_file());
-    assert_eq!(shell.ok("ls --namespaces --catalog MAIN-LAKE"), "shop\n");
+    assert_eq!(shell.ok("namespace list --catalog MAIN-LAKE"), "shop\n");
     shell.fails("ls --catalog ./main-lake", 1, &["no catalog here"]);
 }
 
 #[test]
 fn listing_shows_no_secret_however_the_file_was_saved() {
     let utf16: Vec<u8> = format!("\u{feff}{CONFIG}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [CONFIG.into(), format!("\u{feff}{}", CONFIG.replace('\n', "\r\n")).into_bytes(), utf16] {
+    let texts = [
+        CONFIG.to_owned(),
+        format!("\u{feff}{}", CONFIG.replace('\n', "\r\n")),
+        format!("# Lakes\r{}\n", CONFIG.replace('\n', "\r")),
+        CONFIG.replace("uri =", "URI ="),
+    ];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let listing = with_config(bytes).ok("catalogs");
         assert!(listing.starts_with("main-lake (default)\t"), "{listing}");
         assert!(listing.ends_with("prod\tpostgres://127.0.0.1:1/lake\ts3.path-style-access, s3.secret-access-key\n"));
@@ -77,6 +83,8 @@ fn mistake_in_the_file_is_located_and_no_value_is_echoed() {
         ("[catalog.a]\n\nuri = \"C:\\lake\\hunter2\"", "single quotes"),
         ("[catalog.a]\ntoken =\u{a0}'hunter2'", "no-break space"),
         ("[catalogs.a]\nuri = 'hunter2'", "catalogs is out of place"),
+        ("[catalog.a]\nuri = 'hunter2'\ndefault-catalog = 'a'", "above the first section"),
+        ("[catalog.a]\nuri = 'hunter2\0'", "line 2 is not text in UTF-8"),
         ("[catalog]\nuri = 'hunter2'", "[catalog.NAME]"),
         ("[catalog.a]\ns3.token = 'hunter2'\n's3.token' = 'hunter2'", "s3.token is set twice"),
         ("[catalog.a]\nscope = ['hunter2']", "scope must be text"),
@@ -87,4 +95,29 @@ fn mistake_in_the_file_is_located_and_no_value_is_echoed() {
         assert_mentions(&run.stderr, &[cause]);
         assert!(run.code == Some(1) && !run.stderr.contains("hunter2"), "{}", run.stderr);
     }
+}
+
+#[test]
+fn tilde_in_a_path_is_the_home_folder() {
+    let shell = with_config("[catalog.dev]\nuri = '~/lake'\nwarehouse = '~/tables'");
+    shell.ok("--catalog dev table create n.t --column id=long");
+    assert!(shell.path("lake/catalog.db").is_file() && shell.path("tables/n/t").is_dir());
+}
+
+#[test]
+fn file_of_release_0_1_0_is_read_whole() {
+    let shell = with_config(include_str!("../releases/0.1.0/config.toml"));
+    let expected = [
+        format!("home\t{}\t", shell.path("lake").display()),
+        "inline\tfile:///data/lake\t".to_owned(),
+        format!("main-lake (default)\t{}\tname, warehouse", shell.path("sastrugi").join("lakes/main").display()),
+        "rest\thttp://127.0.0.1:1/api\theader.X-Team, rest-page-size, s3.path-style-access, s3.region, \
+         storage.request-timeout"
+            .to_owned(),
+    ];
+    assert_eq!(shell.ok("catalogs").lines().collect::<Vec<_>>(), expected);
+
+    shell.ok("table create n.t --column id=long");
+    assert!(shell.path("tables/n/t").is_dir());
+    assert_eq!(shell.ok("ls --catalog sastrugi/lakes/main --set name=sales"), "n.t\n");
 }

@@ -83,7 +83,9 @@ fn branch_is_written_published_picked_and_rolled_back() {
 
     shell.ok("branch rename shop.orders side kept");
     shell.ok("branch drop shop.orders audit");
-    shell.fails("tag drop shop.orders kept", 1, &["a branch, not a tag"]);
+    for line in ["drop shop.orders kept", "retain shop.orders kept --max-age 1d", "rename shop.orders kept other"] {
+        shell.fails(&format!("tag {line}"), 1, &["a branch, not a tag"]);
+    }
     let branches = shell.ok("branch list shop.orders");
     assert_eq!(branches.lines().map(|line| &line[..4]).collect::<Vec<_>>(), ["kept", "main"]);
     assert_mentions(&shell.ok("describe shop.orders --json"), &["\"max-ref-age-ms\":604800000", "-to-keep\":2"]);
@@ -92,14 +94,35 @@ fn branch_is_written_published_picked_and_rolled_back() {
 #[test]
 fn view_is_created_replaced_shown_and_dropped() {
     let shell = Shell::new();
-    let create = "view create shop.v --columns `id: long, sum: decimal(9,2)` --sql";
+    let create = "view create shop.v --column id=long --column sum=decimal(9,2) --sql";
     shell.fails(&format!("{create} `SELECT a = 1`"), 2, &["DIALECT=QUERY"]);
     shell.ok(&format!("{create} `spark=SELECT 1`"));
     shell.fails(&format!("{create} `spark=SELECT 2`"), 1, &["shop.v", "exists"]);
     says(&shell, &format!("{create} `spark=SELECT 2` --replace"), &["version 2"]);
     shell.ok("view rename shop.v shop.w");
     assert_eq!(shell.ok("view list"), "shop.w\n");
-    assert_mentions(&shell.ok("view show shop.w"), &["sum: decimal(9, 2)", "-- spark\nSELECT 2\n"]);
+    assert_mentions(&shell.ok("view describe shop.w"), &["sum: decimal(9, 2)", "-- spark\nSELECT 2\n"]);
     shell.ok("view drop shop.w");
     assert_eq!(shell.ok("view list shop"), "");
+}
+
+#[test]
+fn union_takes_the_options_that_its_errors_name() {
+    let shell = Shell::with_orders();
+    shell.write("more.csv", "ID,PlacedAt,due\n4,2024-03-01 10:00,03/04/2024\n");
+    shell.fails("alter shop.orders union more.csv", 1, &["--date-order"]);
+    shell.ok("alter shop.orders union more.csv --date-order dmy");
+    assert_eq!(shell.ok("scan shop.orders --limit 0 --format csv"), "id,customer,placed_at,total,due\n");
+}
+
+#[test]
+fn every_option_that_takes_a_type_takes_a_nested_one() {
+    let shell = Shell::new();
+    shell.write("a.jsonl", r#"{"tags": ["x"], "prices": {"a": 1}}"#);
+    shell.ok("table create a.t --column `tags=list<string> not null` --column prices=map<string,int>");
+    for table in ["a.t", "a.u", "a.u"] {
+        shell.ok(&format!("append {table} a.jsonl --create --column-type prices=map<string,int>"));
+        assert_mentions(&shell.ok(&format!("describe {table}")), &["tags.element", "prices.key"]);
+        assert_mentions(&shell.ok(&format!("scan {table} --format jsonl")), &[r#"{"tags":["x"],"prices":{"a":1}}"#]);
+    }
 }

@@ -7,7 +7,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use crate::shell::*;
 
-const EVERY_TYPE: &str = concat!(
+pub(crate) const EVERY_TYPE: &str = concat!(
     r#"{"b":true,"n":-1,"f":"NaN","d":12345678901234567890.12,"day":"2024-01-31","t":"23:59:59.000001","#,
     r#""at":"2024-01-31T10:00:00.000000001+00:00","s":"a,\"b\"\n\u001b é","u":"f79c3e09-677c-4bbd-a479-3f349cb785e7","#,
     r#""bin":"00ff","g":"GEOMETRYCOLLECTION (POINT (1 2.5), MULTIPOLYGON (((0 0, 1 0, 0 1, 0 0))), LINESTRING EMPTY)","#,
@@ -18,7 +18,7 @@ const EVERY_TYPE: &str = concat!(
     "\n",
 );
 
-fn with_every_type() -> Shell {
+pub(crate) fn with_every_type() -> Shell {
     let shell = Shell::new();
     shell.write("all.jsonl", EVERY_TYPE);
     let types = ["f=double", "d=decimal(22,2)", "u=uuid", "bin=binary", "g=geometry", "v=variant"];

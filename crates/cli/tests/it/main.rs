@@ -5,9 +5,14 @@
 mod append;
 mod changing;
 mod checking;
+#[cfg(feature = "sql")]
+mod cluster;
 mod config;
+mod crashes;
 mod evolving;
 mod formats;
+mod guides;
+mod help;
 mod maintaining;
 mod managing;
 mod process;
@@ -15,3 +20,7 @@ mod reading;
 mod reports;
 mod shell;
 mod snowflake;
+#[cfg(feature = "sql")]
+mod sql;
+#[cfg(unix)]
+mod terminal;

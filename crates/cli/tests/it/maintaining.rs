@@ -31,7 +31,7 @@ fn compact_expire_and_clean_leave_the_same_rows_in_fewer_files() {
     for (command, says) in [
         ("rewrite-manifests shop.orders", "rewrote 2 manifests"),
         ("rewrite-deletes shop.orders", "no delete file"),
-        ("compact shop.orders --sort `total DESC` --target-file-size 1MB", "rewrote 4 data files"),
+        ("compact shop.orders --sort-by `total DESC` --target-file-size 1MB", "rewrote 4 data files"),
         ("analyze shop.orders --columns id", "id: 3 distinct values"),
         ("expire shop.orders --older-than now", "expired 3 snapshots"),
         ("clean shop.orders", "kept 1 file: young"),
@@ -82,7 +82,7 @@ fn changes_start_after_a_snapshot_and_can_be_followed() {
         )
     };
     assert_eq!(shell.ok(&line), expected("DELETE", "INSERT"));
-    assert_eq!(shell.ok(&format!("{line} --key id")), expected("UPDATE_BEFORE", "UPDATE_AFTER"));
+    assert_eq!(shell.ok(&format!("{line} --on id")), expected("UPDATE_BEFORE", "UPDATE_AFTER"));
     shell.fails("changes shop.orders --from 7", 1, &["snapshot 7"]);
 
     let mut follower = shell.command(&format!("{line} --follow 1s")).spawn().unwrap();

@@ -6,7 +6,7 @@ use crate::shell::{Shell, assert_mentions};
 fn namespace_is_created_changed_and_dropped() {
     let shell = Shell::new();
     shell.ok("namespace create shop.eu --property owner=sales --property tier=1");
-    assert_eq!(shell.ok("ls --namespaces"), "shop\nshop.eu\n");
+    assert_eq!(shell.ok("namespace list"), "shop\nshop.eu\n");
     shell.fails("namespace create shop.eu", 1, &["already exists"]);
     shell.ok("namespace create shop.eu --if-not-exists --property owner=nobody");
     assert_eq!(shell.ok("namespace properties shop.eu `note=a = b` --unset tier"), "note=a = b\nowner=sales\n");
@@ -71,6 +71,6 @@ fn table_properties_change_in_one_commit() {
 fn set_may_stand_at_any_depth_of_a_command() {
     let shell = Shell::new();
     shell.ok("--set name=a namespace --set name=b create --set name=c shop");
-    assert_eq!(shell.ok("ls --namespaces --set name=c"), "shop\n");
-    assert_eq!(shell.ok("ls --namespaces --set name=a"), "");
+    assert_eq!(shell.ok("namespace list --set name=c"), "shop\n");
+    assert_eq!(shell.ok("namespace list --set name=a"), "");
 }

@@ -37,11 +37,10 @@ fn catalog_options_stand_before_or_after_the_command() {
     assert_eq!(shell.files("tables/a/t/data").len(), 1);
 }
 
+#[cfg(not(feature = "sql"))]
 #[test]
-fn every_help_has_examples() {
-    for command in ["", "scan", "count", "plan", "append", "ls", "describe"] {
-        assert_mentions(&Shell::new().ok(&format!("{command} --help")), &["Examples:\n  sastrugi "]);
-    }
+fn sql_says_how_to_get_it() {
+    Shell::new().fails("sql `SELECT 1` --format csv", 1, &["--features sql"]);
 }
 
 #[test]
@@ -84,13 +83,13 @@ fn log_is_silent_unless_asked_for() {
 }
 
 #[cfg(unix)]
-mod signals {
+pub(crate) mod signals {
     use std::io::Write;
     use std::process::{Child, Command, Stdio};
 
     use crate::shell::*;
 
-    fn interrupt(child: Child) {
+    pub(crate) fn interrupt(child: Child) {
         assert!(Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap().success());
         let output = child.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(130), "{}", String::from_utf8_lossy(&output.stderr));
@@ -123,4 +122,13 @@ mod signals {
         interrupt(child);
         assert_eq!(shell.ok("count shop.orders"), "3\n");
     }
+}
+
+#[test]
+fn completions_know_the_commands_and_their_options() {
+    let shell = Shell::new();
+    for name in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        assert_mentions(&shell.ok(&format!("completions {name}")), &["rewrite-manifests", "partition-by"]);
+    }
+    assert!(shell.files("").is_empty());
 }

@@ -76,7 +76,7 @@ fn ls_lists_tables_at_every_depth() {
     shell.ok(r#"append `shop.eu."a.b"` orders.csv --create"#);
     assert_eq!(shell.ok("ls"), "shop.orders\nshop.eu.\"a.b\"\n");
     assert_eq!(shell.ok("ls shop"), "shop.orders\n");
-    assert_eq!(shell.ok("ls --namespaces"), "shop\nshop.eu\n");
+    assert_eq!(shell.ok("namespace list"), "shop\nshop.eu\n");
     shell.fails("ls nowhere", 1, &["nowhere"]);
 }
 

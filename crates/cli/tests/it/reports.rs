@@ -23,4 +23,12 @@ async fn reports_are_delivered_before_the_exit_and_one_that_hangs_fails_nothing(
     server.inject(REPORT, [HttpFault::Hang]);
     assert_eq!(run("count db.orders"), "3\n");
     assert_eq!(server.received(REPORT)[5].json()["report-type"], "scan-report");
+
+    if cfg!(feature = "sql") {
+        let again = Answer::new(307, "").with_header("location", "metrics");
+        server.inject(REPORT, vec![HttpFault::Answer(again); 4]);
+        run("sql `INSERT INTO db.orders (id) VALUES (4)`");
+        let reports = server.received(REPORT);
+        assert_eq!((reports.len(), &reports[reports.len() - 1].json()["report-type"]), (11, &"commit-report".into()));
+    }
 }

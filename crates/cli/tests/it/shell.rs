@@ -56,8 +56,14 @@ impl Shell {
         let parts = line.split('`').enumerate();
         let words =
             parts.flat_map(|(at, part)| if at % 2 == 0 { part.split_whitespace().collect() } else { vec![part] });
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sastrugi"));
-        command.args(words).current_dir(&self.0);
+        let mut command = self.program(env!("CARGO_BIN_EXE_sastrugi"));
+        command.args(words);
+        command
+    }
+
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0);
         // No catalog, config file or cloud credential of whoever runs the tests may reach them.
         for (name, _) in std::env::vars_os() {
             let prefixes = ["SASTRUGI_", "AWS_", "AZURE_", "GOOGLE_", "SNOWFLAKE_", "RUST_LOG"];
@@ -65,7 +71,7 @@ impl Shell {
                 command.env_remove(name);
             }
         }
-        command.env("HOME", self.0.path()).env("XDG_CONFIG_HOME", self.0.path());
+        command.env("HOME", self.0.path()).env("XDG_CONFIG_HOME", self.0.path()).env_remove("XDG_STATE_HOME");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

@@ -131,7 +131,7 @@ fn metrics_describe_rows(content: FileContent, equality_ids: &[FieldId], column:
 fn stats<'a>(metrics: MetricsView<'a>, predicate: &Predicate) -> ColumnStats<'a> {
     let counted = ColumnStats::from_counts(metrics.value_count(), metrics.null_count(), metrics.nan_count());
     match predicate.ty().is_ordered() {
-        true => counted.with_encoded_bounds(metrics.lower(), metrics.upper(), predicate.ty()),
+        true => counted.with_encoded_bounds(metrics.lower_bound(), metrics.upper_bound(), predicate.ty()),
         false => counted,
     }
 }

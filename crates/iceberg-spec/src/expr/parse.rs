@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::build::{LiteralKind, too_deep};
+use super::build::{LiteralKind, Node, too_deep};
 use super::{Column, Comparison, Expr, Literal, col};
 use crate::lexer::{Lexer, Token};
 use crate::limits::MAX_FILTER_DEPTH;
@@ -15,7 +15,11 @@ impl FromStr for Expr {
         let parse = || {
             let mut lexer = Lexer::new(text)?;
             let expr = disjunction(&mut lexer, 0)?;
-            if lexer.at_end() { Ok(expr) } else { Err(lexer.expected("AND, OR or the end")) }
+            match expr.node {
+                _ if !lexer.at_end() => Err(lexer.expected("AND, OR or the end")),
+                Node::TooDeep => Err(too_deep()),
+                _ => Ok(expr),
+            }
         };
         parse().map_err(|error| error.context("malformed filter"))
     }

@@ -50,8 +50,17 @@ impl FromStr for ManifestCodec {
     }
 }
 
-pub(super) fn limits() -> avro::Limits {
-    avro::Limits::default().with_block_size(limits::MAX_BLOCK_BYTES).with_total_size(limits::MAX_METADATA_BYTES as u64)
+/// The limits of any Avro file.
+pub fn limits() -> avro::Limits {
+    avro::Limits::default()
+        .with_block_size(limits::MAX_BLOCK_BYTES)
+        .with_depth(limits::MAX_AVRO_DEPTH)
+        .with_schema_size(limits::MAX_AVRO_TYPES)
+}
+
+/// Starts on the blocks of a manifest or a manifest list.
+pub(super) fn reader<'a>(header: &avro::Header, file: &'a [u8]) -> avro::Reader<'a> {
+    avro::Reader::new(header, file, limits().with_total_size(limits::MAX_METADATA_BYTES as u64))
 }
 
 /// A failure to read the file at `location`.

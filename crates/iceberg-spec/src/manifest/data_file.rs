@@ -32,7 +32,7 @@ pub enum FileContent {
 /// let file = DataFile::builder("s3://lake/data/region=eu/a.parquet", FileFormat::Parquet)
 ///     .partition(SpecId(0), Partition::from_iter([Some(Value::from("eu"))]))
 ///     .record_count(1000)
-///     .file_size_in_bytes(48_213)
+///     .file_size(48_213)
 ///     .column_metrics([(FieldId(1), ColumnMetrics::new().with_null_count(0))])
 ///     .build()?;
 /// assert_eq!(file.metrics(FieldId(1)).null_count(), Some(0));
@@ -80,12 +80,14 @@ impl DataFile {
     }
 
     /// Its location. Several deletion vectors can share one.
-    pub fn file_path(&self) -> &str {
+    #[doc(alias = "file_path")]
+    pub fn path(&self) -> &str {
         &self.file_path
     }
 
     /// Its format.
-    pub fn file_format(&self) -> FileFormat {
+    #[doc(alias = "file_format")]
+    pub fn format(&self) -> FileFormat {
         self.file_format
     }
 
@@ -105,7 +107,8 @@ impl DataFile {
     }
 
     /// The size of the whole file. Some tables record a wrong one.
-    pub fn file_size_in_bytes(&self) -> u64 {
+    #[doc(alias = "file_size_in_bytes")]
+    pub fn file_size(&self) -> u64 {
         self.file_size_in_bytes
     }
 
@@ -155,7 +158,8 @@ impl DataFile {
     }
 
     /// The size of a deletion vector.
-    pub fn content_size_in_bytes(&self) -> Option<u64> {
+    #[doc(alias = "content_size_in_bytes")]
+    pub fn content_size(&self) -> Option<u64> {
         self.content_size_in_bytes
     }
 

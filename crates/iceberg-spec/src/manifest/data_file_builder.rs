@@ -56,7 +56,8 @@ impl DataFileBuilder {
     }
 
     /// Sets the size of the whole file.
-    pub fn file_size_in_bytes(mut self, size: u64) -> Self {
+    #[doc(alias = "file_size_in_bytes")]
+    pub fn file_size(mut self, size: u64) -> Self {
         self.file_size = Some(size);
         self
     }

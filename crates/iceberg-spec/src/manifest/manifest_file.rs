@@ -136,17 +136,20 @@ impl ManifestFile {
     }
 
     /// The manifest's location.
-    pub fn manifest_path(&self) -> &str {
+    #[doc(alias = "manifest_path")]
+    pub fn path(&self) -> &str {
         &self.manifest_path
     }
 
     /// Its size in bytes. Some tables record a wrong one, so never read by it.
-    pub fn manifest_length(&self) -> u64 {
+    #[doc(alias = "manifest_length")]
+    pub fn file_size(&self) -> u64 {
         self.manifest_length
     }
 
     /// The partition spec of all its files.
-    pub fn partition_spec_id(&self) -> SpecId {
+    #[doc(alias = "partition_spec_id")]
+    pub fn spec_id(&self) -> SpecId {
         self.partition_spec_id
     }
 

@@ -53,15 +53,15 @@ impl ColumnMetrics {
         Self { nan_count: count.into(), ..self }
     }
 
-    /// Sets the [`lower`](Self::lower) bound.
+    /// Sets the [`lower`](Self::lower_bound) bound.
     #[must_use]
-    pub fn with_lower(self, bound: impl Into<Option<Vec<u8>>>) -> Self {
+    pub fn with_lower_bound(self, bound: impl Into<Option<Vec<u8>>>) -> Self {
         Self { lower: bound.into(), ..self }
     }
 
-    /// Sets the [`upper`](Self::upper) bound.
+    /// Sets the [`upper`](Self::upper_bound) bound.
     #[must_use]
-    pub fn with_upper(self, bound: impl Into<Option<Vec<u8>>>) -> Self {
+    pub fn with_upper_bound(self, bound: impl Into<Option<Vec<u8>>>) -> Self {
         Self { upper: bound.into(), ..self }
     }
 
@@ -86,19 +86,19 @@ impl ColumnMetrics {
     }
 
     /// No value but a null or a NaN is below this.
-    pub fn lower(&self) -> Option<&[u8]> {
+    pub fn lower_bound(&self) -> Option<&[u8]> {
         self.lower.as_deref()
     }
 
     /// No value but a null or a NaN is above this.
-    pub fn upper(&self) -> Option<&[u8]> {
+    pub fn upper_bound(&self) -> Option<&[u8]> {
         self.upper.as_deref()
     }
 
     /// The part that pruning uses.
     pub fn view(&self) -> MetricsView<'_> {
         let Self { value_count, null_count, nan_count, .. } = *self;
-        MetricsView { value_count, null_count, nan_count, lower: self.lower(), upper: self.upper() }
+        MetricsView { value_count, null_count, nan_count, lower: self.lower_bound(), upper: self.upper_bound() }
     }
 }
 
@@ -129,12 +129,12 @@ impl<'a> MetricsView<'a> {
     }
 
     /// No value but a null or a NaN is below this.
-    pub fn lower(&self) -> Option<&'a [u8]> {
+    pub fn lower_bound(&self) -> Option<&'a [u8]> {
         self.lower
     }
 
     /// No value but a null or a NaN is above this.
-    pub fn upper(&self) -> Option<&'a [u8]> {
+    pub fn upper_bound(&self) -> Option<&'a [u8]> {
         self.upper
     }
 }

@@ -5,7 +5,7 @@
 //! use sastrugi_spec::{Field, FileFormat, FormatVersion, PartitionSpec, Schema, SnapshotId, StructType, Type};
 //!
 //! let schema = Schema::new([Field::required(1, "id", Type::Long)])?;
-//! let file = DataFile::builder("data/a.parquet", FileFormat::Parquet).record_count(10).file_size_in_bytes(512).build()?;
+//! let file = DataFile::builder("data/a.parquet", FileFormat::Parquet).record_count(10).file_size(512).build()?;
 //!
 //! let mut writer = ManifestWriter::builder(FormatVersion::V3, &schema, &PartitionSpec::default())
 //!     .build("metadata/m0.avro", SnapshotId(42))?;
@@ -28,7 +28,7 @@
 //! Each file is read by the schema in its own header, whatever the table's format version. To plan a scan, use
 //! [`ManifestReader::for_each_live`], which decodes only what a filter needs.
 
-mod avro;
+pub(crate) mod avro;
 mod data_file;
 mod data_file_builder;
 mod entry;

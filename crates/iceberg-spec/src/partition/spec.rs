@@ -124,9 +124,10 @@ impl PartitionSpec {
     pub fn parse(text: &str, schema: &Schema) -> Result<Self> {
         let parse = || {
             let terms = term::parse_list(text, |lexer| Term::parse(lexer, schema))?;
-            let mut fields: Vec<PartitionField> = Vec::new();
+            let (mut fields, mut names) = (Vec::new(), HashSet::new());
             for (term, id) in terms.into_iter().zip(Self::field_ids()) {
-                let name = unused_name(&term, schema, &fields);
+                let name = unused_name(&term, schema, &names);
+                names.insert(name.clone());
                 fields.push(PartitionField::new(id, name, term.transform, term.source));
             }
             let spec = Self::new(0, fields);
@@ -224,7 +225,7 @@ impl PartitionSpec {
 }
 
 /// The customary name for a term's field, with a number after it if that is taken.
-fn unused_name(term: &Term, schema: &Schema, earlier: &[PartitionField]) -> String {
+fn unused_name(term: &Term, schema: &Schema, earlier: &HashSet<String>) -> String {
     let column = schema.path(term.source).map(|path| path.parts().join(".")).unwrap_or_default();
     let customary = match &term.transform {
         Transform::Identity => return column,
@@ -233,7 +234,7 @@ fn unused_name(term: &Term, schema: &Schema, earlier: &[PartitionField]) -> Stri
         Transform::Void => format!("{column}_null"),
         other => format!("{column}_{other}"),
     };
-    let taken = |name: &String| schema.find(&name.into()).is_some() || earlier.iter().any(|field| field.name == *name);
+    let taken = |name: &String| schema.find(&name.into()).is_some() || earlier.contains(name);
     let numbered = (2..).map(|number| format!("{customary}_{number}"));
     std::iter::once(customary.clone()).chain(numbered).find(|name| !taken(name)).unwrap_or_default()
 }

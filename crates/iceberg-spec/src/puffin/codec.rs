@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 
 use lz4_flex::frame::{FrameDecoder, FrameEncoder, FrameInfo};
 
+use crate::decompress::decompress_within;
+use crate::limits::MAX_BLOCK_BYTES;
 use crate::{Error, Result};
 
 /// How a blob is compressed.
@@ -13,7 +15,7 @@ use crate::{Error, Result};
 pub enum BlobCodec {
     /// Not at all.
     #[default]
-    None,
+    Uncompressed,
     /// As one LZ4 frame. Iceberg's Java library (1.10) cannot read these.
     Lz4,
     /// As one Zstandard frame.
@@ -23,40 +25,34 @@ pub enum BlobCodec {
 impl BlobCodec {
     pub(super) fn name(self) -> Option<&'static str> {
         match self {
-            Self::None => None,
+            Self::Uncompressed => None,
             Self::Lz4 => Some("lz4"),
             Self::Zstd => Some("zstd"),
         }
     }
 
     pub(super) fn from_name(name: Option<&str>) -> Result<Self> {
-        let known = [Self::None, Self::Lz4, Self::Zstd].into_iter().find(|codec| codec.name() == name);
+        let known = [Self::Uncompressed, Self::Lz4, Self::Zstd].into_iter().find(|codec| codec.name() == name);
         known.ok_or_else(|| Error::unsupported(format!("the Puffin codec {:?}", name.unwrap_or_default())))
     }
 
     /// Both kinds of frame state their content's size, as the format requires, and carry a checksum.
     pub(super) fn compress(self, data: &[u8]) -> Result<Cow<'_, [u8]>> {
         let compressed = match self {
-            Self::None => return Ok(Cow::Borrowed(data)),
+            Self::Uncompressed => return Ok(Cow::Borrowed(data)),
             Self::Lz4 => compress_lz4(data),
             Self::Zstd => compress_zstd(data),
         };
         compressed.map(Cow::Owned).map_err(|cause| Error::invalid(format!("cannot compress a blob: {cause}")))
     }
 
-    pub(super) fn decompress(self, stored: &[u8], limit: usize) -> Result<Cow<'_, [u8]>> {
-        let mut data = Vec::new();
-        let mut fill = |from: &mut dyn Read| from.take((limit as u64).saturating_add(1)).read_to_end(&mut data);
-        let outcome = match self {
-            Self::None => return Ok(Cow::Borrowed(stored)),
-            Self::Lz4 => fill(&mut FrameDecoder::new(WholeFrame(stored))),
-            Self::Zstd => zstd::Decoder::with_buffer(stored).and_then(|mut decoder| fill(&mut decoder)),
+    pub(super) fn decompress(self, stored: &[u8]) -> Result<Cow<'_, [u8]>> {
+        let data = match self {
+            Self::Uncompressed => return Ok(Cow::Borrowed(stored)),
+            Self::Lz4 => decompress_within(MAX_BLOCK_BYTES, || Ok(FrameDecoder::new(WholeFrame(stored)))),
+            Self::Zstd => decompress_within(MAX_BLOCK_BYTES, || zstd::Decoder::with_buffer(stored)),
         };
-        match outcome {
-            Err(cause) => Err(Error::corrupt(format!("it does not decompress: {cause}"))),
-            Ok(len) if len > limit => Err(Error::corrupt(format!("it decompresses to more than {limit} bytes"))),
-            Ok(_) => Ok(Cow::Owned(data)),
-        }
+        data.map(Cow::Owned)
     }
 }
 

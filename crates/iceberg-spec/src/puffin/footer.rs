@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::BlobCodec;
 use crate::internal::Extra;
+use crate::table::file::strings;
 use crate::{FieldId, Result, SnapshotId};
 
 pub(super) const MAGIC: [u8; 4] = *b"PFA1";
@@ -21,7 +22,7 @@ pub(super) const CARDINALITY: &str = "cardinality";
 pub enum FooterCodec {
     /// Not at all.
     #[default]
-    None,
+    Uncompressed,
     /// As one LZ4 frame. Iceberg's Java library (1.10) cannot read these.
     Lz4,
 }
@@ -30,7 +31,7 @@ pub enum FooterCodec {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Footer {
     pub(super) blobs: Vec<BlobMetadata>,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, deserialize_with = "strings", skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) properties: BTreeMap<String, String>,
     #[serde(flatten)]
     pub(super) unknown: Extra,
@@ -49,7 +50,7 @@ pub struct BlobMetadata {
     pub(super) length: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     compression_codec: Option<String>,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, deserialize_with = "strings", skip_serializing_if = "BTreeMap::is_empty")]
     properties: BTreeMap<String, String>,
     #[serde(flatten)]
     unknown: Extra,
@@ -152,8 +153,4 @@ impl BlobMetadata {
     pub fn cardinality(&self) -> Option<u64> {
         self.properties.get(CARDINALITY)?.parse().ok()
     }
-}
-
-fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::footer::{COMPRESSED_FLAG, Footer, MAGIC};
 use super::{BlobCodec, BlobMetadata, DeletionVector};
+use crate::table::file::with_json_cause;
 use crate::{Error, Result, limits};
 
 /// The parsed footer of a Puffin file, and the decoding of its blobs.
@@ -89,7 +90,7 @@ impl PuffinReader {
     /// If the bytes are not as many as the footer says, or do not decompress within the limit.
     pub fn decompress<'a>(&self, blob: &BlobMetadata, stored: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         let contents = if stored.len() as u64 == blob.length {
-            blob.codec().and_then(|codec| codec.decompress(stored, limits::MAX_BLOCK_BYTES))
+            blob.codec().and_then(|codec| codec.decompress(stored))
         } else {
             Err(Error::corrupt(format!("expected {} bytes, found {}", blob.length, stored.len())))
         };
@@ -132,7 +133,7 @@ impl<'a> Trailer<'a> {
             .and_then(<[u8]>::split_last_chunk::<8>)
             .ok_or_else(|| Error::corrupt("it does not end with a Puffin footer, so it may be cut short"))?;
         let codec = match flags {
-            [0, 0, 0, 0] => BlobCodec::None,
+            [0, 0, 0, 0] => BlobCodec::Uncompressed,
             [COMPRESSED_FLAG, 0, 0, 0] => BlobCodec::Lz4,
             // A file cut just after the footer's first magic bytes also comes here.
             _ => return Err(Error::corrupt(format!("its footer has the unknown flags {flags:02x?}, or is cut short"))),
@@ -158,8 +159,9 @@ fn parse_footer(tail: &[u8], file_size: u64) -> Result<Footer> {
     let payload = (trailer.before.len().checked_sub(MAGIC.len() + trailer.payload_size))
         .and_then(|start| trailer.before.get(start..)?.strip_prefix(&MAGIC))
         .ok_or_else(|| Error::corrupt("its footer does not start where its size says"))?;
-    let json = trailer.codec.decompress(payload, limits::MAX_BLOCK_BYTES).map_err(|error| error.context("footer"))?;
-    let footer: Footer = serde_json::from_slice(&json).map_err(|cause| Error::corrupt(format!("footer: {cause}")))?;
+    let json = trailer.codec.decompress(payload).map_err(|error| error.context("footer"))?;
+    let footer: Footer =
+        serde_json::from_slice(&json).map_err(|cause| with_json_cause(Error::corrupt("footer"), cause))?;
 
     let (start, end) = (MAGIC.len() as u64, file_size.saturating_sub(trailer.footer_size()));
     match footer.blobs.iter().map(BlobMetadata::range).find(|range| range.start < start || range.end > end) {

@@ -33,7 +33,7 @@ impl Default for PuffinWriter {
 impl PuffinWriter {
     /// Starts a file, with this library as `created-by`.
     pub fn new() -> Self {
-        Self { bytes: MAGIC.to_vec(), footer: Footer::default(), footer_codec: FooterCodec::None }
+        Self { bytes: MAGIC.to_vec(), footer: Footer::default(), footer_codec: FooterCodec::Uncompressed }
             .with_property("created-by", concat!("Sastrugi version ", env!("CARGO_PKG_VERSION")))
     }
 
@@ -67,10 +67,10 @@ impl PuffinWriter {
     /// If its codec is unknown, it is too large to be read back, or it is a deletion vector with a codec.
     pub fn add_blob(&mut self, mut blob: BlobMetadata, contents: &[u8]) -> Result<BlobMetadata> {
         let codec = blob.codec()?;
-        if codec != BlobCodec::None && blob.blob_type() == BlobMetadata::DELETION_VECTOR {
+        if codec != BlobCodec::Uncompressed && blob.blob_type() == BlobMetadata::DELETION_VECTOR {
             return Err(Error::invalid("a deletion vector may not be compressed"));
         }
-        if codec != BlobCodec::None && contents.len() > limits::MAX_BLOCK_BYTES {
+        if codec != BlobCodec::Uncompressed && contents.len() > limits::MAX_BLOCK_BYTES {
             return Err(Error::invalid(format!(
                 "a compressed blob may hold at most {} bytes",
                 limits::MAX_BLOCK_BYTES
@@ -107,7 +107,7 @@ impl PuffinWriter {
         let Self { mut bytes, footer, footer_codec } = self;
         let json = serde_json::to_vec(&footer).map_err(|cause| Error::invalid(cause.to_string()))?;
         let (payload, flag) = match footer_codec {
-            FooterCodec::None => (json.as_slice().into(), 0),
+            FooterCodec::Uncompressed => (json.as_slice().into(), 0),
             FooterCodec::Lz4 => (BlobCodec::Lz4.compress(&json)?, COMPRESSED_FLAG),
         };
         let size = (i32::try_from(payload.len()).ok())

@@ -29,6 +29,7 @@ impl IdentifierCase {
 
     /// The name that a new column gets when it is typed as `text`. Where names fold, one word folds and one in double
     /// quotes is taken out of them. Anything else is the name as it stands.
+    #[doc(hidden)]
     pub fn column_name(self, text: &str) -> Cow<'_, str> {
         let path = ColumnPath::from(text);
         match path.parts() {

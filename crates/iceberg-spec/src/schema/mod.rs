@@ -3,10 +3,12 @@
 mod case;
 mod field;
 mod json;
+mod lookup;
 mod name_mapping;
 mod path;
 mod type_text;
 mod types;
+mod validate;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -20,7 +22,7 @@ pub use types::{ListType, MapType, StructType, Type};
 
 use crate::internal::name_hint;
 use crate::limits::MAX_TYPE_DEPTH;
-use crate::{Error, FieldId, FormatVersion, Result, SchemaId};
+use crate::{Error, FieldId, Result, SchemaId};
 
 /// A table's columns, with lookup by id and by name at any depth. Cheap to clone.
 ///
@@ -80,6 +82,7 @@ impl Schema {
     ///
     /// A table's schemas have the rule of its catalog.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_identifier_case(self, case: IdentifierCase) -> Self {
         Self { case, ..self }
     }
@@ -144,6 +147,7 @@ impl Schema {
     }
 
     /// The child positions that lead to a field, if only structs enclose it, so that it has one value in each row.
+    #[doc(hidden)]
     pub fn positions(&self, id: FieldId) -> Option<Vec<usize>> {
         let place = self.places.get(&id)?;
         let mut positions = match place.parent {
@@ -157,7 +161,7 @@ impl Schema {
 
     /// The field with this name. Inside lists and maps, the names are `element`, `key` and `value`.
     ///
-    /// Case matters. If the schema [folds names](Self::with_identifier_case), an unquoted part means the field of its
+    /// Case matters. If the schema [folds names](Self::identifier_case), an unquoted part means the field of its
     /// folded name, and only where there is none the field of the name as written.
     ///
     /// # Errors
@@ -176,17 +180,17 @@ impl Schema {
 
     /// Like [`resolve`](Self::resolve), where a missing name is no error.
     pub fn find(&self, path: &ColumnPath) -> Option<&Field> {
-        fn named<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
-            fields.iter().find(|field| field.name() == name)
+        fn named<'a>(parent: &'a Type, name: &str) -> Option<&'a Field> {
+            match parent {
+                Type::Struct(fields) => fields.field_named(name),
+                _ => parent.children().iter().find(|field| field.name() == name),
+            }
         }
-        let part = |fields, index| {
-            let folded = path.folded_part(index, self.case).and_then(|name| named(fields, &name));
-            folded.or_else(|| named(fields, path.parts().get(index)?))
-        };
         let whole = path.as_written().filter(|name| !matches!(path.parts(), [only] if only == name));
-        whole.and_then(|name| named(self.fields(), name)).or_else(|| {
+        whole.and_then(|name| self.columns.field_named(name)).or_else(|| {
+            let column = path.find_part(0, self.case, |name| self.columns.field_named(name))?;
             (1..path.parts().len())
-                .try_fold(part(self.fields(), 0)?, |parent, index| part(parent.ty().children(), index))
+                .try_fold(column, |parent, index| path.find_part(index, self.case, |name| named(parent.ty(), name)))
         })
     }
 
@@ -213,62 +217,11 @@ impl Schema {
     }
 
     /// Whether both have the same columns and identifier fields, whatever their schema ids.
+    #[doc(hidden)]
     pub fn same_columns(&self, other: &Schema) -> bool {
         let identifiers = |schema: &Schema| schema.identifier_field_ids.iter().copied().collect::<HashSet<_>>();
         self.columns == other.columns && identifiers(self) == identifiers(other)
     }
-
-    /// Checks that a table of this format version may be given this schema.
-    ///
-    /// # Errors
-    /// Names the first column with a type or a default that the version lacks, a default of the wrong type, a reserved
-    /// id, or that is unfit to be an identifier field.
-    pub fn validate(&self, version: FormatVersion) -> Result<()> {
-        let name = |id| self.path(id).map_or_else(|| format!("with id {id}"), |path| path.to_string());
-        for field in self.all_fields() {
-            validate_field(field, version).map_err(|error| error.with_field(name(field.id())))?;
-        }
-        for &id in self.identifier_field_ids.iter() {
-            let fit = self.positions(id).is_some()
-                && self.ancestry(id).is_some_and(|fields| fields.iter().all(|field| field.is_required()))
-                && self.field(id).is_some_and(|field| field.ty().is_primitive() && !field.ty().is_floating());
-            if !fit {
-                let rule =
-                    "an identifier field must be a required primitive, not a float, and inside required structs only";
-                return Err(Error::invalid(rule).with_field(name(id)));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn validate_field(field: &Field, version: FormatVersion) -> Result<()> {
-    let ty = field.ty();
-    if field.id().is_reserved() {
-        return Err(Error::invalid(format_args!("id {} is reserved for metadata columns", field.id())));
-    }
-    if ty.first_version() > version {
-        let needed = ty.first_version();
-        return Err(Error::invalid(format_args!("{ty} needs format version {needed}, and the table has {version}")));
-    }
-    if let Type::Decimal { precision, scale } = ty {
-        Type::decimal(*precision, *scale)?;
-    }
-    if *ty == Type::Unknown && field.is_required() {
-        return Err(Error::invalid("a column of type unknown must be optional"));
-    }
-    if field.initial_default().is_some() && version < FormatVersion::V3 {
-        return Err(Error::invalid(format_args!("a default needs format version 3, and the table has {version}")));
-    }
-    for default in [field.initial_default(), field.write_default()].into_iter().flatten() {
-        if !ty.is_ordered() && !ty.is_nested() {
-            return Err(Error::invalid(format_args!("the default of a {ty} column must be null")));
-        }
-        if !default.fits(ty) {
-            return Err(Error::invalid(format_args!("the default {default} is not of type {ty}")));
-        }
-    }
-    Ok(())
 }
 
 fn index(fields: &[Field], parent: Option<FieldId>, depth: usize, places: &mut HashMap<FieldId, Place>) -> Result<()> {

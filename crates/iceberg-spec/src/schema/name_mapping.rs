@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::lookup::Lookup;
 use super::{Field, Schema};
 use crate::internal::Extra;
+use crate::table::file::with_json_cause;
 use crate::{Error, FieldId, Result};
 
 /// Gives field ids, by name, to the columns of files that have none, such as those migrated from Hive. Cheap to clone.
@@ -20,7 +22,7 @@ use crate::{Error, FieldId, Result};
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct NameMapping(Arc<[MappedField]>);
+pub struct NameMapping(Arc<[MappedField]>, #[serde(skip)] Arc<Lookup<String>>);
 
 /// The names that one field goes by in files, and the mapping of what is nested in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,9 +38,6 @@ pub struct MappedField {
 }
 
 impl NameMapping {
-    /// The table property that holds a table's mapping, as JSON.
-    pub const PROPERTY: &str = "schema.name-mapping.default";
-
     /// Maps each of a schema's names to its id.
     pub fn from_schema(schema: &Schema) -> Self {
         Self::from_fields(schema.fields())
@@ -51,7 +50,7 @@ impl NameMapping {
             fields: field.ty().is_nested().then(|| Self::from_fields(field.ty().children())),
             extra: Extra::default(),
         });
-        Self(mapped.collect())
+        Self(mapped.collect(), Arc::default())
     }
 
     /// This mapping with the names and fields that `schema` has gained.
@@ -79,7 +78,7 @@ impl NameMapping {
                 known.fields = Some(known.fields.take().unwrap_or_default().extended(field.ty().children()));
             }
         }
-        Self(mapped.into())
+        Self(mapped.into(), Arc::default())
     }
 
     /// The fields at this level.
@@ -89,7 +88,9 @@ impl NameMapping {
 
     /// The field at this level that goes by `name`.
     pub fn find(&self, name: &str) -> Option<&MappedField> {
-        self.0.iter().find(|field| field.names.iter().any(|known| known == name))
+        let fields = self.0.iter().enumerate();
+        let names = fields.flat_map(|(position, field)| field.names.iter().map(move |name| (name.clone(), position)));
+        self.0.get(self.1.position(name, names)?)
     }
 }
 
@@ -114,11 +115,12 @@ impl std::str::FromStr for NameMapping {
     type Err = Error;
 
     fn from_str(json: &str) -> Result<Self> {
-        serde_json::from_str(json).map_err(|error| Error::invalid("the name mapping is malformed").with_source(error))
+        serde_json::from_str(json)
+            .map_err(|error| with_json_cause(Error::invalid("the name mapping is malformed"), error))
     }
 }
 
-/// The JSON form, as [`NameMapping::PROPERTY`] holds it.
+/// The JSON form, as [`NAME_MAPPING`](crate::table::properties::NAME_MAPPING) holds it.
 impl std::fmt::Display for NameMapping {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&serde_json::to_string(self).map_err(|_| std::fmt::Error)?)

@@ -42,6 +42,7 @@ impl ColumnPath {
     }
 
     /// What the part at `index` folds to, or `None` if it is exact.
+    #[doc(hidden)]
     pub fn folded_part(&self, index: usize, case: IdentifierCase) -> Option<Cow<'_, str>> {
         let folds = case != IdentifierCase::Exact && self.unquoted.get(index) == Some(&true);
         self.parts.get(index).filter(|_| folds).map(|part| case.fold(part))
@@ -50,6 +51,16 @@ impl ColumnPath {
     /// The name at each level, from the top.
     pub fn parts(&self) -> &[String] {
         &self.parts
+    }
+
+    /// What `find` gives for the part at `index`: for its folded name, and failing that for the name as written.
+    pub(super) fn find_part<T>(
+        &self,
+        index: usize,
+        case: IdentifierCase,
+        find: impl Fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        self.folded_part(index, case).and_then(|name| find(&name)).or_else(|| find(self.parts.get(index)?))
     }
 
     pub(super) fn as_written(&self) -> Option<&str> {

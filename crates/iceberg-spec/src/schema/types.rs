@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::Field;
+use super::lookup::Lookup;
 use crate::internal::Extra;
 use crate::{Error, FieldId, FormatVersion, Result};
 
@@ -161,6 +162,7 @@ impl Type {
     }
 
     /// The first format version that has this type, leaving nested fields aside.
+    #[doc(hidden)]
     pub fn first_version(&self) -> FormatVersion {
         match self {
             Self::TimestampNs | Self::TimestamptzNs | Self::Variant | Self::Unknown => FormatVersion::V3,
@@ -174,7 +176,7 @@ impl Type {
     pub fn map_children(&self, mut change: impl FnMut(&Field) -> Field) -> Self {
         match self {
             Self::Struct(ty) => {
-                Self::Struct(StructType { fields: ty.fields.iter().map(change).collect(), extra: ty.extra.clone() })
+                Self::Struct(StructType { extra: ty.extra.clone(), ..StructType::new(ty.fields.iter().map(change)) })
             }
             Self::List(ty) => Self::List(ListType { element: Arc::new(change(&ty.element)), extra: ty.extra.clone() }),
             Self::Map(ty) => {
@@ -250,18 +252,31 @@ impl fmt::Display for Type {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StructType {
     fields: Arc<[Field]>,
+    lookups: Arc<(Lookup<String>, Lookup<FieldId>)>,
     pub(super) extra: Extra,
 }
 
 impl StructType {
     /// A struct of these fields.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Self {
-        Self { fields: fields.into_iter().collect(), extra: Extra::default() }
+        Self { fields: fields.into_iter().collect(), lookups: Arc::default(), extra: Extra::default() }
     }
 
     /// The fields, in order.
     pub fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    pub(super) fn field_named(&self, name: &str) -> Option<&Field> {
+        let names = self.fields.iter().enumerate().map(|(position, field)| (field.name().to_owned(), position));
+        self.fields.get(self.lookups.0.position(name, names)?)
+    }
+
+    /// The field with this id, and its position.
+    pub(crate) fn field_with_id(&self, id: FieldId) -> Option<(usize, &Field)> {
+        let ids = self.fields.iter().enumerate().map(|(position, field)| (field.id(), position));
+        let position = self.lookups.1.position(&id, ids)?;
+        Some((position, self.fields.get(position)?))
     }
 }
 

@@ -1,40 +1,33 @@
 //! What the metadata files of tables and views have in common: compression, limits, names and string maps.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hash;
+use std::io::Write;
 
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 use serde::de::{self, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
-use uuid::Uuid;
 
 use super::properties::{METADATA_COMPRESSION, metadata_folder};
-use crate::limits::MAX_METADATA_BYTES;
+use crate::ambient::new_uuid;
+use crate::decompress::decompress_within;
+use crate::limits::{MAX_JSON_DEPTH, MAX_METADATA_BYTES};
 use crate::{Error, Result};
 
 /// The JSON text in a file. File names do not say reliably whether it is compressed, so the first bytes decide.
 pub(crate) fn unpack(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-    unpack_within(bytes, MAX_METADATA_BYTES)
-}
-
-fn unpack_within(bytes: &[u8], limit: usize) -> Result<Cow<'_, [u8]>> {
-    let inflate = |decoder: &mut dyn Read| {
-        let mut text = Vec::new();
-        decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut text).map(|_| Cow::Owned(text))
-    };
     let text = match bytes {
-        [0x1f, 0x8b, ..] => inflate(&mut MultiGzDecoder::new(bytes)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => zstd::Decoder::with_buffer(bytes).and_then(|mut zstd| inflate(&mut zstd)),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => Ok(Cow::Borrowed(text)),
+        [0x1f, 0x8b, ..] => decompress_within(MAX_METADATA_BYTES, || Ok(MultiGzDecoder::new(bytes))),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => decompress_within(MAX_METADATA_BYTES, || zstd::Decoder::with_buffer(bytes)),
+        _ if bytes.len() > MAX_METADATA_BYTES => {
+            Err(Error::corrupt(format_args!("it is larger than the limit of {MAX_METADATA_BYTES} bytes")))
+        }
+        [0xef, 0xbb, 0xbf, text @ ..] | text => return Ok(Cow::Borrowed(text)),
     };
-    let text = text.map_err(|error| Error::corrupt("the metadata does not decompress").with_source(error))?;
-    if text.len() > limit {
-        return Err(Error::corrupt(format_args!("the metadata is larger than the limit of {limit} bytes")));
-    }
-    Ok(text)
+    text.map(Cow::Owned).map_err(|error| error.context("unreadable metadata"))
 }
 
 /// The contents of a file for `document`, compressed if the properties ask for it.
@@ -59,11 +52,21 @@ pub(crate) fn pack(
 /// A location that no other writer will pick. Java tells gzip by this ending, not by the contents.
 pub(crate) fn new_location(properties: &BTreeMap<String, String>, location: &str, version: u64) -> String {
     let compression = if wants_gzip(properties) { ".gz" } else { "" };
-    format!("{}/{version:05}-{}{compression}.metadata.json", metadata_folder(properties, location), Uuid::new_v4())
+    format!("{}/{version:05}-{}{compression}.metadata.json", metadata_folder(properties, location), new_uuid())
 }
 
 fn wants_gzip(properties: &BTreeMap<String, String>) -> bool {
     properties.get(METADATA_COMPRESSION).is_some_and(|codec| codec.eq_ignore_ascii_case("gzip"))
+}
+
+/// `error` with the reason that some JSON did not parse. `serde_json` does not say what its limit on nesting is.
+pub(crate) fn with_json_cause(error: Error, cause: serde_json::Error) -> Error {
+    match cause.to_string().starts_with("recursion limit") {
+        true => {
+            error.with_source(cause).with_hint(format_args!("JSON nests deeper than the limit of {MAX_JSON_DEPTH}"))
+        }
+        false => error.with_source(cause),
+    }
 }
 
 /// The fields that say what a file is. They explain a failure to parse better than the parser can.
@@ -122,19 +125,16 @@ pub(crate) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Defaul
     Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn compressed_metadata_is_not_inflated_past_the_limit() {
-        let text = vec![b' '; 1 << 20];
-        let mut gzip = GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        gzip.write_all(&text).unwrap();
-        for file in [gzip.finish().unwrap(), zstd::encode_all(&*text, 1).unwrap(), text.clone()] {
-            assert_eq!(unpack_within(&file, text.len()).unwrap().len(), text.len());
-            let error = unpack_within(&file, 1000).unwrap_err();
-            assert!(error.to_string().contains("limit of 1000 bytes"), "{error}");
+/// The ids of a list, which may not have one twice.
+pub(crate) fn distinct<Id: Copy + Eq + Hash + std::fmt::Display>(
+    what: &str,
+    ids: impl Iterator<Item = Id>,
+) -> Result<HashSet<Id>> {
+    let mut seen = HashSet::new();
+    for id in ids {
+        if !seen.insert(id) {
+            return Err(Error::corrupt(format_args!("two {what} have the id {id}")));
         }
     }
+    Ok(seen)
 }

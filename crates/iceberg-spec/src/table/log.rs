@@ -54,7 +54,8 @@ impl MetadataLogEntry {
     }
 
     /// The file's location.
-    pub fn metadata_file(&self) -> &str {
+    #[doc(alias = "metadata_file")]
+    pub fn path(&self) -> &str {
         &self.metadata_file
     }
 }

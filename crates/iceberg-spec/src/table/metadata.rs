@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::counters::Lagging;
 use super::{
     EncryptionKey, MAIN_BRANCH, MetadataLogEntry, PartitionStatisticsFile, Snapshot, SnapshotLogEntry, SnapshotRef,
     StatisticsFile, file, properties,
@@ -51,6 +52,7 @@ pub struct TableMetadata {
     pub(super) last_column_id: FieldId,
     pub(super) last_partition_id: FieldId,
     pub(super) next_row_id: i64,
+    pub(super) lagging: Lagging,
     pub(super) schemas: Vec<Schema>,
     pub(super) current_schema: Schema,
     pub(super) specs: Vec<PartitionSpec>,
@@ -74,6 +76,7 @@ pub struct TableMetadata {
 impl TableMetadata {
     /// The same, with every schema [folding unquoted names](Schema::with_identifier_case) so.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_identifier_case(self, case: crate::IdentifierCase) -> Self {
         let schemas = self.schemas.into_iter().map(|schema| schema.with_identifier_case(case)).collect();
         Self { schemas, current_schema: self.current_schema.with_identifier_case(case), ..self }
@@ -175,6 +178,7 @@ impl TableMetadata {
 
     /// The id that a partition field must take again, if the table ever had `transform` of this column. Format 1
     /// numbers fields by position instead, so it gives `None`.
+    #[doc(hidden)]
     pub fn partition_field_id(&self, source_id: FieldId, transform: &Transform) -> Option<FieldId> {
         let mut fields = self.specs.iter().rev().flat_map(PartitionSpec::fields);
         let earlier = fields.find(|field| field.source_id() == Some(source_id) && field.transform() == transform)?;
@@ -223,7 +227,7 @@ impl TableMetadata {
 
     /// The snapshot that was current at a time, going by the snapshot log. `None` if the log starts later, or that
     /// snapshot has expired.
-    pub fn snapshot_as_of(&self, timestamp_ms: i64) -> Option<&Snapshot> {
+    pub fn snapshot_as_of_ms(&self, timestamp_ms: i64) -> Option<&Snapshot> {
         // Writers' clocks differ, so the log is not always in order.
         let earlier = self.snapshot_log.iter().filter(|entry| entry.timestamp_ms() <= timestamp_ms);
         self.snapshot(earlier.max_by_key(|entry| entry.timestamp_ms())?.snapshot_id())
@@ -244,7 +248,7 @@ impl TableMetadata {
     pub fn new_snapshot_id(&self) -> SnapshotId {
         loop {
             // Each half of a v4 uuid has fixed bits where the other has random ones.
-            let (high, low) = Uuid::new_v4().as_u64_pair();
+            let (high, low) = crate::ambient::new_uuid().as_u64_pair();
             let id = SnapshotId((high ^ low).cast_signed() & i64::MAX);
             if id.0 > 0 && self.snapshot(id).is_none() {
                 return id;
@@ -294,6 +298,7 @@ impl TableMetadata {
 
     /// Fails with [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported) if the table is encrypted: its files would
     /// not decode, and new ones would be written in the clear.
+    #[doc(hidden)]
     pub fn ensure_not_encrypted(&self) -> Result<()> {
         if self.properties.contains_key(properties::ENCRYPTION_KEY_ID)
             || !self.encryption_keys.is_empty()

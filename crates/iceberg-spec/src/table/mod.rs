@@ -3,6 +3,7 @@
 //! Start at [`TableMetadata`]. It is changed through the [`update`](crate::update) module.
 
 mod apply;
+pub(crate) mod counters;
 mod create;
 pub(crate) mod file;
 mod json;
@@ -11,6 +12,7 @@ mod log;
 mod metadata;
 pub mod properties;
 mod reference;
+mod revision;
 mod snapshot;
 mod statistics;
 mod summary;
@@ -20,12 +22,7 @@ pub use keys::EncryptionKey;
 pub use log::{MetadataLogEntry, SnapshotLogEntry};
 pub use metadata::TableMetadata;
 pub use reference::{MAIN_BRANCH, RefKind, SnapshotRef};
+pub use revision::Revision;
 pub use snapshot::{Snapshot, SnapshotBuilder};
 pub use statistics::{PartitionStatisticsFile, StatisticsBlob, StatisticsFile};
 pub use summary::{Operation, Summary};
-
-/// Milliseconds since 1970 UTC.
-#[doc(hidden)]
-pub fn now_ms() -> i64 {
-    chrono::Utc::now().timestamp_millis()
-}

@@ -6,8 +6,9 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::Summary;
 use super::summary::NO_SUMMARY;
-use super::{Summary, now_ms};
+use crate::ambient::now_ms;
 use crate::internal::Extra;
 use crate::{SchemaId, SnapshotId};
 
@@ -210,7 +211,9 @@ impl Serialize for Snapshot {
 
 impl<'de> Deserialize<'de> for Snapshot {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let fields = Fields::deserialize(deserializer)?;
+        let mut fields = Fields::deserialize(deserializer)?;
+        // The spec forbids both together, and the list is what engines read.
+        fields.manifests.take_if(|_| fields.manifest_list.is_some());
         if fields.manifest_list.is_none() && fields.manifests.is_none() {
             return Err(de::Error::custom(format_args!("snapshot {} has no manifest-list", fields.snapshot_id)));
         }

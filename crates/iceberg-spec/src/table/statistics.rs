@@ -16,8 +16,8 @@ use crate::{FieldId, SnapshotId};
 pub struct StatisticsFile {
     snapshot_id: SnapshotId,
     statistics_path: Arc<str>,
-    file_size_in_bytes: i64,
-    file_footer_size_in_bytes: i64,
+    file_size_in_bytes: u64,
+    file_footer_size_in_bytes: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     key_metadata: Option<Arc<str>>,
     #[serde(default, deserialize_with = "or_default")]
@@ -31,8 +31,8 @@ impl StatisticsFile {
     pub fn new(
         snapshot_id: SnapshotId,
         path: impl AsRef<str>,
-        file_size: i64,
-        footer_size: i64,
+        file_size: u64,
+        footer_size: u64,
         blobs: impl IntoIterator<Item = StatisticsBlob>,
     ) -> Self {
         Self {
@@ -57,12 +57,12 @@ impl StatisticsFile {
     }
 
     /// The file's length in bytes.
-    pub fn file_size(&self) -> i64 {
+    pub fn file_size(&self) -> u64 {
         self.file_size_in_bytes
     }
 
     /// The length in bytes of the whole Puffin footer.
-    pub fn footer_size(&self) -> i64 {
+    pub fn footer_size(&self) -> u64 {
         self.file_footer_size_in_bytes
     }
 
@@ -159,14 +159,14 @@ impl StatisticsBlob {
 pub struct PartitionStatisticsFile {
     snapshot_id: SnapshotId,
     statistics_path: Arc<str>,
-    file_size_in_bytes: i64,
+    file_size_in_bytes: u64,
     #[serde(flatten)]
     extra: Extra,
 }
 
 impl PartitionStatisticsFile {
     /// A file at `path` that is `file_size` bytes long.
-    pub fn new(snapshot_id: SnapshotId, path: impl AsRef<str>, file_size: i64) -> Self {
+    pub fn new(snapshot_id: SnapshotId, path: impl AsRef<str>, file_size: u64) -> Self {
         let statistics_path = path.as_ref().into();
         Self { snapshot_id, statistics_path, file_size_in_bytes: file_size, extra: Extra::default() }
     }
@@ -182,7 +182,7 @@ impl PartitionStatisticsFile {
     }
 
     /// The file's length in bytes.
-    pub fn file_size(&self) -> i64 {
+    pub fn file_size(&self) -> u64 {
         self.file_size_in_bytes
     }
 }

@@ -82,6 +82,12 @@ impl Summary {
         self.operation.as_ref().unwrap_or(&Operation::Overwrite)
     }
 
+    /// The operation, if the writer named one.
+    #[doc(hidden)]
+    pub fn named_operation(&self) -> Option<&Operation> {
+        self.operation.as_ref()
+    }
+
     /// Everything but the operation.
     pub fn properties(&self) -> &BTreeMap<String, String> {
         &self.properties

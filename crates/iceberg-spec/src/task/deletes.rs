@@ -1,12 +1,13 @@
 //! The delete files that a task refers to.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::manifest::{DataFile, EntryView, FileContent};
-use crate::{Error, FieldId, FileFormat, Result};
+use crate::{FieldId, FileFormat};
 
 /// A position delete file, an equality delete file or a deletion vector, with as much as a reader needs to know of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,48 +25,29 @@ pub struct DeleteFile {
 impl DeleteFile {
     /// Takes what a reader needs from an entry of a delete manifest.
     #[doc(hidden)]
-    pub fn from_entry(entry: &EntryView<'_>) -> Result<Self> {
-        let lacks = |what: &str| Error::corrupt(format_args!("the entry of {} has no {what}", entry.path()));
-        let mut equality_ids = Vec::new();
-        if entry.content() == FileContent::EqualityDeletes {
-            equality_ids.extend(entry.equality_ids());
-            equality_ids.sort_unstable();
-            equality_ids.dedup();
-            if equality_ids.is_empty() {
-                return Err(lacks("equality_ids"));
-            }
-        }
-        let vector_range = (entry.format() == FileFormat::Puffin).then(|| {
-            let offset = entry.content_offset().ok_or_else(|| lacks("content_offset"))?;
-            let size = entry.content_size().ok_or_else(|| lacks("content_size_in_bytes"))?;
-            Ok::<_, Error>(offset..offset.saturating_add(size))
-        });
-        Ok(Self {
+    pub fn from_entry(entry: &EntryView<'_>) -> Self {
+        Self {
             path: entry.path().to_owned(),
             format: entry.format(),
             file_size: entry.file_size(),
             record_count: entry.record_count(),
             sequence_number: entry.sequence_number(),
-            equality_ids,
-            vector_range: vector_range.transpose()?,
-        })
+            equality_ids: sorted(entry.equality_ids()),
+            vector_range: range(entry.content_offset(), entry.content_size()),
+        }
     }
 
     /// Takes what a reader needs from the description of a delete file.
     #[doc(hidden)]
     pub fn from_data_file(file: &DataFile, sequence_number: i64) -> Self {
-        let mut equality_ids = file.equality_ids().to_vec();
-        equality_ids.sort_unstable();
-        equality_ids.dedup();
-        let range = file.content_offset().zip(file.content_size_in_bytes());
         Self {
-            path: file.file_path().to_owned(),
-            format: file.file_format(),
-            file_size: file.file_size_in_bytes(),
+            path: file.path().to_owned(),
+            format: file.format(),
+            file_size: file.file_size(),
             record_count: file.record_count(),
             sequence_number,
-            equality_ids,
-            vector_range: range.map(|(offset, size)| offset..offset.saturating_add(size)),
+            equality_ids: sorted(file.equality_ids()),
+            vector_range: range(file.content_offset(), file.content_size()),
         }
     }
 
@@ -109,12 +91,26 @@ impl DeleteFile {
         self.vector_range.clone()
     }
 
+    /// What tells it from any other: its location and, since deletion vectors share files, where in that it starts.
+    #[doc(hidden)]
+    pub fn key(&self) -> (&str, Option<u64>) {
+        (self.path(), self.vector_range().map(|range| range.start))
+    }
+
     /// Positions can be deleted in the commit that adds them. Keys only delete what is older.
     #[doc(hidden)]
     pub fn applies_to(&self, data_sequence_number: i64) -> bool {
         self.sequence_number > data_sequence_number
             || (self.sequence_number == data_sequence_number && self.equality_ids.is_empty())
     }
+}
+
+fn sorted(ids: &[FieldId]) -> Vec<FieldId> {
+    Vec::from_iter(BTreeSet::from_iter(ids.iter().copied()))
+}
+
+fn range(offset: Option<u64>, size: Option<u64>) -> Option<Range<u64>> {
+    Some(offset?..offset?.saturating_add(size?))
 }
 
 /// Delete files of one scope, one kind and one set of keys, shared by the tasks in that scope.

@@ -136,6 +136,23 @@ impl ScanTask {
         Self(TaskParts { residual, columns, ..self.0.clone() })
     }
 
+    /// The same task for only the rows that also pass `filter`, which is on top-level columns of the projection.
+    #[doc(hidden)]
+    pub fn narrowed(mut self, filter: BoundExpr) -> crate::Result<Self> {
+        let TaskColumns { projection, tested, name_mapping, partition_fields } = &*self.0.columns;
+        let untested = projection.select(filter.field_ids().into_iter().filter(|id| tested.field(*id).is_none()));
+        if !untested.fields().is_empty() {
+            self.0.columns = Arc::new(TaskColumns {
+                projection: projection.clone(),
+                tested: Schema::new(tested.fields().iter().chain(untested.fields()).cloned())?,
+                name_mapping: name_mapping.clone(),
+                partition_fields: partition_fields.clone(),
+            });
+        }
+        self.0.residual = BoundExpr::all([self.0.residual, filter]);
+        Ok(self)
+    }
+
     /// The location of the data file.
     pub fn path(&self) -> &str {
         &self.0.path

@@ -1,21 +1,27 @@
 //! Single values as JSON: the spec's form (appendix D), which needs the type to be read, and our own, which does not.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value as Json, json};
 use uuid::Uuid;
 
-use super::text::parse_hex;
+use super::text::{MICROS_PER_DAY, parse_hex};
 use super::{Scalar, Value};
 use crate::{Error, FieldId, Result, Type};
 
 impl Value {
     /// The spec's JSON form, as defaults are stored. NaN and the infinities become strings.
+    ///
+    /// The bytes of a geometry are hexadecimal like any others, where the spec has well-known text.
     pub fn to_json(&self) -> Json {
         let nullable = |value: &Option<Value>| value.as_ref().map_or(Json::Null, Value::to_json);
         match self {
             Self::Boolean(value) => json!(value),
             Self::Int(value) => json!(value),
             Self::Long(value) => json!(value),
+            // No text stands for it, and `from_json` takes the number.
+            Self::Time(micros) if !(0..MICROS_PER_DAY).contains(micros) => json!(micros),
             // Through its shortest text, or 0.1 would be written as 0.10000000149011612.
             Self::Float(value) => float_to_json(value.to_string().parse().unwrap_or(f64::NAN)),
             Self::Double(value) => float_to_json(*value),
@@ -49,8 +55,12 @@ impl Value {
                 number.as_i64().and_then(|units| Scalar::Integer(units.into()).to_value(ty)).ok_or_else(wrong)?
             }
             (Json::Object(values), Type::Struct(ty)) => {
-                let given = ty.fields().iter().filter_map(|field| Some((field, values.get(&field.id().to_string())?)));
-                let fields = given.map(|(field, value)| Ok((field.id(), Self::from_json(value, field.ty())?)));
+                let given = values.iter().filter_map(|(id, value)| {
+                    let (position, field) = ty.field_with_id(FieldId(id.parse().ok()?))?;
+                    Some((position, (field, value)))
+                });
+                let in_order = BTreeMap::from_iter(given).into_values();
+                let fields = in_order.map(|(field, value)| Ok((field.id(), Self::from_json(value, field.ty())?)));
                 Self::Struct(fields.collect::<Result<_>>()?)
             }
             (Json::Array(elements), Type::List(ty)) => Self::List(each(elements, ty.element().ty())?),

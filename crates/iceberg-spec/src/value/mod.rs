@@ -107,7 +107,7 @@ impl Value {
             (Self::Binary(bytes), Type::Fixed(length)) => bytes.len() == *length as usize,
             (Self::Binary(_), Type::Binary | Type::Geometry { .. } | Type::Geography { .. }) => true,
             (Self::Struct(values), Type::Struct(ty)) => {
-                values.iter().all(|(id, value)| ty.fields().iter().any(|field| field.id() == *id && fits(value, field)))
+                values.iter().all(|(id, value)| ty.field_with_id(*id).is_some_and(|(_, field)| fits(value, field)))
             }
             (Self::List(elements), Type::List(ty)) => elements.iter().all(|element| fits(element, ty.element())),
             (Self::Map(entries), Type::Map(ty)) => {
@@ -118,6 +118,7 @@ impl Value {
     }
 
     /// The narrowest type that holds every value of this variant. Nested values have none of their own.
+    #[doc(hidden)]
     pub fn natural_type(&self) -> Option<Type> {
         Some(match self {
             Self::Boolean(_) => Type::Boolean,

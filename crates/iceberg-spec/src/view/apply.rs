@@ -7,7 +7,8 @@ use uuid::Uuid;
 
 use super::metadata::{Document, FORMAT_VERSION, check_format_version};
 use super::{ViewLogEntry, ViewMetadata, ViewRepresentation, ViewVersion, ViewVersionId};
-use crate::table::{now_ms, properties};
+use crate::ambient::now_ms;
+use crate::table::properties;
 use crate::update::{ViewUpdate, checked_location, next_id, or_last_added, register_schema};
 use crate::{Error, Result, Schema, SchemaId};
 

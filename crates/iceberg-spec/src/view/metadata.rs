@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::{ViewRepresentation, ViewVersion, ViewVersionId};
 use crate::internal::Extra;
-use crate::table::file::{self, Identity, or_default, strings};
+use crate::table::file::{self, Identity, distinct, or_default, strings};
 use crate::{Error, Result, Schema, SchemaId};
 
 pub(super) const FORMAT_VERSION: i64 = 1;
@@ -62,6 +62,8 @@ impl Document {
 
     pub(super) fn resolve(self) -> Result<ViewMetadata> {
         check_format_version(self.format_version)?;
+        distinct("versions", self.versions.iter().map(ViewVersion::id))?;
+        distinct("schemas", self.schemas.iter().map(Schema::id))?;
         let absent = |what: &str, id: i32| Error::corrupt(format_args!("the view has no {what} with id {id}"));
         let id = self.current_version_id;
         let current_version = self.version(id).cloned().ok_or_else(|| absent("version", id.0))?;
@@ -94,7 +96,7 @@ impl ViewMetadata {
                     return Err(Error::invalid("this is the metadata of a table, not of a view"));
                 }
                 identity.format_version.map(check_format_version).transpose()?;
-                Err(Error::corrupt("invalid view metadata").with_source(error))
+                Err(file::with_json_cause(Error::corrupt("invalid view metadata"), error))
             }
         }
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::SchemaId;
+use crate::ambient::now_ms;
 use crate::internal::Extra;
 use crate::table::file::strings;
-use crate::table::now_ms;
 use crate::update::ViewUpdate;
 
 const SQL: &str = "sql";

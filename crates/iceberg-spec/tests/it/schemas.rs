@@ -159,6 +159,10 @@ fn validation_names_the_column_and_the_rule() {
         (column("int").with_initial_default(Value::Int(1)), FormatVersion::V2, "a default needs format version 3"),
         (column("int").with_write_default(Value::Long(1)), FormatVersion::V3, "is not of type int"),
         (column("geometry").with_write_default(Value::Binary(vec![])), FormatVersion::V3, "must be null"),
+        (column("time").with_write_default(Value::Time(-1)), FormatVersion::V3, "is not of type time"),
+        (column("geography(srid:4326, flat)"), FormatVersion::V3, "no edge algorithm \"flat\""),
+        (column("geometry(AXIS[\"latitude (Lat)\"])"), FormatVersion::V3, "must be named"),
+        (column("geography(ID[\"EPSG\",4326], karney)"), FormatVersion::V3, "must be named"),
         (column("unknown").with_required(true), FormatVersion::V3, "must be optional"),
         (column("int").with_id(FieldId::POS), FormatVersion::V3, "reserved"),
     ];

@@ -192,3 +192,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_time_outside_the_day_is_written_so_that_it_reads_back() {
+    for time in [-1, 86_400_000_000, i64::MAX].map(Value::Time) {
+        assert_eq!(Value::from_json(&time.to_json(), &Type::Time).unwrap(), Some(time));
+    }
+}
+
+#[test]
+fn a_structs_fields_come_in_the_order_of_its_type() {
+    let ty = Type::Struct(StructType::new([9, 10, 2].map(|id| Field::optional(id, id.to_string(), Type::Int))));
+    let value = Value::from_json(&json!({"10": 1, "2": null, "9": 3, "dropped": 0, "4": 0}), &ty).unwrap();
+    let expected = [(9, Some(3)), (10, Some(1)), (2, None)].map(|(id, it)| (FieldId(id), it.map(Value::Int)));
+    assert_eq!(value, Some(Value::Struct(expected.into())));
+}

@@ -116,6 +116,15 @@ fn wrong_files_are_refused_by_name() {
 }
 
 #[test]
+fn two_versions_or_schemas_with_one_id_are_corrupt() {
+    for list in ["versions", "schemas"] {
+        let mut file = json!(view());
+        file[list] = json!([file[list][0], file[list][0]]);
+        assert_fails(load(&file), CorruptFile, &format!("two {list} have the id"));
+    }
+}
+
+#[test]
 fn updates_and_requirements_have_the_json_form_of_the_protocol() {
     let view = view();
     let forms = json!([

@@ -1,10 +1,11 @@
 //! Finding a CSV file's delimiter and header from its first rows.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use sastrugi_spec::{Error, Result};
 
+use super::header::PREAMBLE_ROWS;
 use super::split::{Record, Splitter};
 use crate::Header;
 use crate::cell::shown;
@@ -16,8 +17,6 @@ use crate::spelling::is_number_or_date;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_ROWS: usize = 100;
 const SAMPLE_BYTES: usize = 4 << 20;
-/// How many rows a title and export details may take above the header.
-const PREAMBLE_ROWS: usize = 30;
 
 pub(super) struct Layout {
     pub(super) delimiter: u8,
@@ -37,6 +36,9 @@ impl Layout {
         let candidates = options.delimiter.or(declared).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
         let samples = candidates.into_iter().map(|delimiter| Sample::read(file, delimiter, start));
         let mut samples = samples.collect::<Result<Vec<_>>>()?;
+        if options.header != Header::Absent && is_one_column_of_numbers(&samples) {
+            samples.retain(|sample| sample.delimiter == b';');
+        }
 
         let searched = match options.header {
             Header::Detect => PREAMBLE_ROWS,
@@ -73,6 +75,15 @@ fn declared_delimiter(file: &InputFile) -> Result<Option<u8>> {
     })
 }
 
+/// A single column has no delimiter to show that its commas, as in 17,25, are not one.
+fn is_one_column_of_numbers(samples: &[Sample]) -> bool {
+    let rows_by = |delimiter| samples.iter().find(|it| it.delimiter == delimiter).map(|it| it.rows.as_slice());
+    let (Some([header, cut @ ..]), Some([_, whole @ ..])) = (rows_by(b','), rows_by(b';')) else { return false };
+    header.len() == 1
+        && cut.iter().any(|row| row.len() > 1)
+        && whole.iter().all(|row| row.len() == 1 && row.filled().all(is_number_or_date))
+}
+
 /// The delimiter that gives the most rows one width.
 fn most_regular(samples: &mut [Sample]) -> Result<Option<&Sample>> {
     let score = |sample: &Sample| (sample.width > 1).then_some((sample.rows_of_that_width, sample.width));
@@ -89,19 +100,19 @@ fn most_regular(samples: &mut [Sample]) -> Result<Option<&Sample>> {
 }
 
 /// The first rows that are not blank, as one delimiter splits them.
-struct Sample {
-    delimiter: u8,
-    rows: Vec<Record>,
+pub(super) struct Sample {
+    pub(super) delimiter: u8,
+    pub(super) rows: Vec<Record>,
     /// The first row that could not be split, and its line.
     failure: Option<(u64, Error)>,
     /// The commonest number of fields.
-    width: usize,
+    pub(super) width: usize,
     rows_of_that_width: usize,
 }
 
 impl Sample {
     fn read(file: &InputFile, delimiter: u8, start: u64) -> Result<Self> {
-        let mut splitter = Splitter::new(Text::open(file.unreported())?, delimiter);
+        let mut splitter = Splitter::open(file.unreported(), delimiter)?;
         splitter.skip_to_line(start)?;
         let (mut rows, mut failure, mut bytes, mut widths) = (Vec::new(), None, 0, HashMap::<usize, usize>::new());
         while rows.len() < SAMPLE_ROWS && (bytes < SAMPLE_BYTES || rows.len() < 3) {
@@ -125,73 +136,4 @@ impl Sample {
         let (rows_of_that_width, width) = commonest.max().unwrap_or((rows.len(), 1));
         Ok(Self { delimiter, rows, failure, width, rows_of_that_width })
     }
-
-    /// The first of the rows that name the most known columns: how many, and its index.
-    fn named_header(&self, known: &Names, searched: usize) -> Option<(usize, usize)> {
-        let rows = self.rows.iter().take(searched).enumerate().filter_map(|(index, row)| {
-            let matches = row.filled().filter_map(|name| known.find(name, 0)).collect::<HashSet<_>>().len();
-            // Further down, a value here and there may happen to be a column's name.
-            let convincing = index == 0 || matches * 2 > row.filled().count().max(self.width.min(known.all().len()));
-            (matches > 0 && convincing).then_some((matches, index))
-        });
-        rows.min_by_key(|(matches, _)| Reverse(*matches))
-    }
-
-    fn header_by_shape(&self) -> Result<usize> {
-        let extent = |row: &Record| row.trimmed().zip(1..).filter(|(text, _)| !text.is_empty()).last().map(|(_, n)| n);
-        let used = self.rows.iter().filter(|row| row.len() == self.width).filter_map(extent).max().unwrap_or(1);
-        let filled = |row: &Record| row.filled().count();
-        // Data frames leave their index column without a name.
-        let complete = |row: &Record| row.len() >= used && row.trimmed().take(used).skip(1).all(|n| !n.is_empty());
-        let preamble = || self.rows.iter().enumerate().take(PREAMBLE_ROWS);
-
-        let Some((first, row)) = preamble().find(|(_, row)| complete(row) || filled(row) * 2 > used) else {
-            return Ok(0);
-        };
-        let below_details = preamble().zip(self.rows.iter().skip(1)).skip(first).find(|((index, above), row)| {
-            let is_detail = |detail: &Record| !complete(detail) || !could_be_names(detail);
-            row.line > above.line + 1
-                && complete(row)
-                && could_be_names(row)
-                && self.rows.iter().take(index + 1).all(is_detail)
-        });
-        if let Some(((index, _), _)) = below_details {
-            return Ok(index + 1);
-        }
-
-        let line = row.line;
-        if !could_be_names(row) {
-            return Err(Error::invalid(format_args!(
-                "line {line} looks like data, not column names; say where the header is with --header-line, or that \
-                 there is none with --no-header"
-            )));
-        }
-        let rival = match (self.rows.get(..first), self.rows.get(first + 1)) {
-            (_, Some(next)) if !complete(row) && complete(next) && could_be_names(next) => Some(next),
-            // One column of names such as `Smith, Jane` looks like two columns below a title.
-            (Some([title]), _) if title.len() == 1 && title.line + 1 == line => {
-                let only_text = self.rows.iter().all(|row| !row.filled().any(is_number_or_date));
-                let is_prose = row.fields().any(|(text, _)| text.starts_with(' '));
-                Some(title).filter(|_| only_text && (is_prose || (self.width == 2 && self.delimiter != b',')))
-            }
-            _ => None,
-        };
-        match rival {
-            None => Ok(first),
-            Some(rival) => Err(Error::invalid(format_args!(
-                "the header could be line {} or line {}; say which with --header-line",
-                line.min(rival.line),
-                line.max(rival.line)
-            ))),
-        }
-    }
-}
-
-/// Whether a row holds no values, other than years, and is not a `Label:` with its text.
-fn could_be_names(row: &Record) -> bool {
-    let is_year = |text: &str| text.parse::<u16>().is_ok_and(|year| (1900..2100).contains(&year));
-    let labels = row.filled().filter(|text| text.ends_with(':')).count();
-    let is_detail = row.filled().count() == 2 && labels == 1;
-    let years = row.filled().filter(|text| is_year(text)).count();
-    !is_detail && row.filled().all(|text| (years > 1 && is_year(text)) || !is_number_or_date(text))
 }

@@ -1,6 +1,8 @@
 //! Delimited text as rows of named cells.
 
+mod header;
 mod layout;
+mod oddities;
 mod split;
 
 use std::borrow::Cow;
@@ -10,16 +12,12 @@ use sastrugi_spec::limits::MAX_INPUT_COLUMNS;
 use sastrugi_spec::{Error, Result};
 
 use self::layout::Layout;
+use self::oddities::{footer_kind, is_rounded_id};
 use self::split::{Record, Splitter};
 use crate::cell::{Cell, Entry, shown};
-use crate::decode::Text;
 use crate::names::Names;
 use crate::source::InputFile;
-use crate::spelling::is_number_or_date;
-use crate::{Header, Padding};
-
-const TOTAL_LABELS: [&str; 9] =
-    ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totale", "totaal"];
+use crate::{BlankRows, Header, Padding};
 
 /// A CSV file whose header has been read.
 pub(crate) struct CsvFile {
@@ -30,9 +28,14 @@ pub(crate) struct CsvFile {
     columns: Vec<(String, bool)>,
     trim: bool,
     header_is_quoted: bool,
+    /// The header as it was written, if a row like it would be the start of another file.
+    written_header: Vec<String>,
     /// Rows are handed on late, so that the last ones can be told from the rest.
     waiting: VecDeque<Record>,
     blank_rows: u64,
+    repeated_headers: u64,
+    /// How many rows came after a blank one, and the line of the last of them.
+    gaps: (u64, u64),
 }
 
 impl CsvFile {
@@ -42,7 +45,7 @@ impl CsvFile {
             _ => Error::invalid("the file is empty"),
         };
         let Layout { delimiter, first_line } = Layout::detect(file, known)?.ok_or_else(empty)?;
-        let mut splitter = Splitter::new(Text::open(file.clone())?, delimiter);
+        let mut splitter = Splitter::open(file.clone(), delimiter)?;
         splitter.skip_to_line(first_line)?;
         let mut first = Record::default();
         while first.is_blank() {
@@ -71,8 +74,9 @@ impl CsvFile {
             return Err(Error::invalid(format_args!("line {}: the header has {} twice", first.line, shown(name))));
         }
 
-        let pads_delimiters =
-            first.len() > 1 && first.fields().skip(1).all(|(name, quoted)| !quoted && name.starts_with(' '));
+        let pads_after = first.fields().skip(1).all(|(name, quoted)| !quoted && name.starts_with(' '));
+        let pads_before = first.fields().take(first.len() - 1).all(|(name, quoted)| !quoted && name.ends_with(' '));
+        let pads_delimiters = first.len() > 1 && (pads_after || pads_before);
         Ok(Self {
             file: file.clone(),
             splitter,
@@ -80,8 +84,11 @@ impl CsvFile {
             columns,
             trim: pads_delimiters || file.options().padding == Padding::Trim,
             header_is_quoted: first.is_all_quoted(),
+            written_header: first.trimmed().filter(|_| has_header && first.len() > 1).map(str::to_owned).collect(),
             waiting: if has_header { VecDeque::new() } else { [first].into() },
             blank_rows: 0,
+            repeated_headers: 0,
+            gaps: (0, 0),
         })
     }
 
@@ -97,7 +104,7 @@ impl CsvFile {
     pub(crate) fn for_each_row(mut self, mut visit: impl FnMut(u64, &[Entry<'_>]) -> Result<()>) -> Result<()> {
         let footer_rows = self.file.options().footer_rows;
         let mut record = Record::default();
-        let mut rows = 0u64;
+        let (mut rows, mut has_rounded_id) = (0u64, false);
         loop {
             while self.waiting.len() > footer_rows.unwrap_or(1) {
                 record = self.waiting.pop_front().unwrap_or_default();
@@ -107,33 +114,51 @@ impl CsvFile {
             if !self.read_row(&mut record)? {
                 break;
             }
+            if !has_rounded_id && let Some((text, _)) = record.fields().find(|(text, _)| is_rounded_id(text)) {
+                has_rounded_id = true;
+                let (line, text) = (record.line, shown(text));
+                self.file.note(format_args!("line {line}: {text} may be a long id whose digits a spreadsheet dropped"));
+            }
             self.waiting.push_back(std::mem::take(&mut record));
         }
         if let Some(last) = self.waiting.front().filter(|_| footer_rows.is_none()) {
-            if rows > 0 && is_totals(last) {
+            if let Some(kind) = footer_kind(last, self.gaps == (1, last.line)).filter(|_| rows > 0) {
                 return Err(Error::invalid(format_args!(
-                    "line {} looks like a row of totals; leave it out with --footer-rows 1, or keep it with \
-                     --footer-rows 0",
+                    "line {} looks like {kind}; leave it out with --footer-rows 1, or keep it with --footer-rows 0",
                     last.line
                 )));
             }
             visit(last.line, &self.cells(last)?)?;
         }
         if self.blank_rows > 0 {
-            self.file.note(format_args!("skipped rows that have no values: {}", self.blank_rows));
+            let rows = self.blank_rows;
+            self.file.note(format_args!("skipped rows that have no values: {rows} (--keep-blank-rows loads them)"));
+        }
+        if self.repeated_headers > 0 {
+            self.file.note(format_args!("skipped rows that repeat the header: {}", self.repeated_headers));
         }
         Ok(())
     }
 
     fn read_row(&mut self, record: &mut Record) -> Result<bool> {
+        let mut follows_blank = false;
         while self.splitter.read(record)? {
+            if record.trimmed().eq(&self.written_header) {
+                self.repeated_headers += 1;
+                continue;
+            }
             // Quotes show that an empty string is meant, unless the file quotes everything.
             let meant = !self.header_is_quoted && record.fields().any(|(_, quoted)| quoted);
-            if meant || !record.is_blank() {
+            // Only a row of the table's width can be a row of nulls.
+            let is_whole = record.len() == self.columns.len();
+            if meant || !record.is_blank() || (is_whole && self.file.options().blank_rows == BlankRows::Keep) {
+                if follows_blank {
+                    self.gaps = (self.gaps.0 + 1, record.line);
+                }
                 return Ok(true);
             }
-            // Only a row of the table's width could have been a row of nulls.
-            self.blank_rows += u64::from(record.len() == self.columns.len());
+            self.blank_rows += u64::from(is_whole);
+            follows_blank = true;
         }
         Ok(false)
     }
@@ -170,12 +195,6 @@ impl CsvFile {
             "line {line}: the row that starts with {start} has {found} of {wanted} fields; {advice}"
         ))
     }
-}
-
-fn is_totals(record: &Record) -> bool {
-    let mut filled = record.filled();
-    let label = filled.next().unwrap_or_default().trim_end_matches(':').to_lowercase();
-    TOTAL_LABELS.contains(&label.as_str()) && record.len() > 1 && filled.all(is_number_or_date)
 }
 
 pub(crate) fn too_many_columns() -> Error {

@@ -8,7 +8,9 @@ use std::ops::Range;
 use sastrugi_spec::limits::MAX_INPUT_ROW_BYTES;
 use sastrugi_spec::{Error, Result};
 
-use crate::decode::{Text, row_too_long};
+use crate::Quoting;
+use crate::decode::{DOS_END, Text, row_too_long};
+use crate::source::InputFile;
 
 /// One row, which spans several lines if a quoted field does.
 #[derive(Default)]
@@ -48,12 +50,14 @@ impl Record {
 pub(super) struct Splitter {
     text: Text,
     delimiter: char,
+    quoting: Quoting,
     line: String,
 }
 
 impl Splitter {
-    pub(super) fn new(text: Text, delimiter: u8) -> Self {
-        Self { text, delimiter: delimiter.into(), line: String::new() }
+    pub(super) fn open(file: InputFile, delimiter: u8) -> Result<Self> {
+        let quoting = file.options().quoting;
+        Ok(Self { text: Text::open(file)?, delimiter: delimiter.into(), quoting, line: String::new() })
     }
 
     /// Skips whole lines whatever their quotes, since a title need not be CSV.
@@ -76,6 +80,20 @@ impl Splitter {
         self.rest(at).chars().take_while(|c| matches!(c, ' ' | '\t') && *c != self.delimiter).count()
     }
 
+    /// Where the text of a field that starts at `at` begins, if it is in quotes.
+    fn after_opening_quote(&self, at: usize) -> Option<usize> {
+        let first = at + self.padding(at);
+        let rest = self.rest(first);
+        // ="007" is a formula, with which exports keep a spreadsheet from dropping the zeros.
+        let ends_field = |after: &str| after.is_empty() || after.starts_with([self.delimiter, '\n', '\r']);
+        let is_formula = || Some(ends_field(rest.strip_prefix("=\"")?.split_once('"')?.1));
+        match self.quoting {
+            Quoting::None => None,
+            _ if rest.starts_with('"') => Some(first + 1),
+            _ => is_formula()?.then_some(first + 2),
+        }
+    }
+
     /// False at the end of the file.
     pub(super) fn read(&mut self, record: &mut Record) -> Result<bool> {
         record.line = self.text.line();
@@ -84,13 +102,14 @@ impl Splitter {
         if !self.next_line()? {
             return Ok(false);
         }
-        let mut at = 0;
+        // Files that were joined end to end keep their marks.
+        let mut at = self.line.len() - self.line.trim_start_matches(['\u{feff}', DOS_END]).len();
         loop {
             let start = record.text.len();
-            let first = at + self.padding(at);
-            let quoted = self.rest(first).starts_with('"');
-            if quoted {
-                at = self.read_quoted(first + 1, record)?;
+            let inside = self.after_opening_quote(at);
+            let quoted = inside.is_some();
+            if let Some(inside) = inside {
+                at = self.read_quoted(inside, record)?;
                 at += self.padding(at);
             } else {
                 let rest = self.rest(at);
@@ -105,7 +124,8 @@ impl Splitter {
                 Some(next) if next == self.delimiter => at += 1,
                 Some(_) => {
                     return Err(Error::invalid(format_args!(
-                        "line {}: field {} goes on after its closing quote; a quote inside quotes is written twice",
+                        "line {}: field {} goes on after its closing quote; a quote inside quotes is written twice, \
+                         unless the file needs --quoting backslash or none",
                         record.line,
                         record.len()
                     )));
@@ -118,14 +138,19 @@ impl Splitter {
     fn read_quoted(&mut self, mut at: usize, record: &mut Record) -> Result<usize> {
         loop {
             let rest = self.rest(at);
-            if let Some((content, after)) = rest.split_once('"') {
+            let escape = if self.quoting == Quoting::Backslash { b'\\' } else { b'"' };
+            let mark = memchr::memchr2(b'"', escape, rest.as_bytes());
+            if let Some((content, marked)) = mark.and_then(|mark| rest.split_at_checked(mark)) {
                 record.text.push_str(content);
                 at += content.len() + 1;
-                if !after.starts_with('"') {
-                    return Ok(at);
+                match *marked.as_bytes() {
+                    [first, next, ..] if first == escape && (next == b'"' || next == escape) => {
+                        record.text.push(next.into());
+                        at += 1;
+                    }
+                    [b'\\', ..] => record.text.push('\\'),
+                    _ => return Ok(at),
                 }
-                record.text.push('"');
-                at += 1;
                 continue;
             }
             record.text.push_str(rest);
@@ -134,7 +159,7 @@ impl Splitter {
             }
             if !self.next_line()? {
                 return Err(Error::invalid(format_args!(
-                    "line {}: the quote that opens field {} is never closed",
+                    "line {}: the quote that opens field {} is never closed (with --quoting none, quotes are text)",
                     record.line,
                     record.len() + 1
                 )));

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use chrono::{Month, NaiveDate, Weekday};
+use chrono::{NaiveDate, Weekday};
 
+use super::months::month_by_name;
 use super::number::{all_digits, to_ascii};
 use super::{Reading, Style};
 use crate::DateOrder;
@@ -52,7 +53,8 @@ pub(crate) fn read(text: &str, order: Option<DateOrder>) -> Option<Reading<Momen
     };
 
     let is_weekday = |word: &&str| word.starts_with(char::is_alphabetic) && word.parse::<Weekday>().is_ok();
-    let mut parts = date.split(['-', '/', '.', ' ', ',']).filter(|part| !part.is_empty()).skip_while(is_weekday);
+    let parts = date.split(['-', '/', '.', ' ', ',']).filter(|part| !matches!(*part, "" | "of" | "de"));
+    let mut parts = parts.skip_while(is_weekday);
     let (a, b, c) = (parts.next()?, parts.next()?, parts.next()?);
     if parts.next().is_some() || date.starts_with('-') {
         return None;
@@ -83,10 +85,10 @@ pub(crate) fn read(text: &str, order: Option<DateOrder>) -> Option<Reading<Momen
     }
 }
 
-/// Plain spaces and digits, and 2024年1月31日 as 2024-1-31.
+/// Plain spaces and digits, marks between all parts, and 2024年1月31日 as 2024-1-31.
 fn simplify(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
-        return text.into();
+        return separate(text).map_or(text.into(), Cow::from);
     }
     let simple = text.chars().map(|c| match c {
         '年' | '月' | '년' | '월' => '-',
@@ -94,12 +96,24 @@ fn simplify(text: &str) -> Cow<'_, str> {
         _ if c.is_whitespace() => ' ',
         _ => to_ascii(c),
     });
-    simple.collect::<String>().into()
+    let simple: String = simple.collect();
+    separate(&simple).unwrap_or(simple).into()
 }
 
-fn month_by_name(word: &str) -> Option<u32> {
-    let word = if word.eq_ignore_ascii_case("sept") { "sep" } else { word };
-    word.starts_with(char::is_alphabetic).then(|| word.parse::<Month>().ok())?.map(|month| month.number_from_month())
+/// 20240131T101500 as 2024-01-31T10:15:00, 31JAN2024 as 31-JAN-2024, and 9 pm as 9:00 pm.
+fn separate(text: &str) -> Option<String> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let (first, rest) = text.split_at(text.find(|c| !is_digit(c))?);
+    if first.len() == 8 {
+        let time = rest.strip_prefix('T').filter(|time| time.get(..6).is_some_and(all_digits))?;
+        let date = format!("{}-{}-{}", first.get(..4)?, first.get(4..6)?, first.get(6..)?);
+        return Some(format!("{date}T{}:{}:{}", time.get(..2)?, time.get(2..4)?, time.get(4..)?));
+    }
+    if let Some((month, year)) = rest.split_at_checked(3).filter(|(_, year)| year.get(..4).is_some_and(all_digits)) {
+        return month_by_name(month).map(|_| format!("{first}-{month}-{year}"));
+    }
+    let (hour, half) = text.split_at(text.trim_end_matches(['a', 'A', 'p', 'P', 'm', 'M', ' ']).len());
+    (half.ends_with(['m', 'M']) && hour.ends_with(is_digit) && !hour.contains(':')).then(|| format!("{hour}:00{half}"))
 }
 
 /// The year, and whether it had only two digits. Those fall in 1969 to 2068, as in POSIX.
@@ -113,7 +127,7 @@ fn read_year(text: &str) -> Option<(i32, bool)> {
 }
 
 fn read_day(text: &str) -> Option<u32> {
-    small(text).or_else(|| small(["st", "nd", "rd", "th"].iter().find_map(|end| text.strip_suffix(end))?))
+    small(text).or_else(|| small(["st", "nd", "rd", "th", "er"].iter().find_map(|end| text.strip_suffix(end))?))
 }
 
 /// A number of one or two digits.
@@ -151,6 +165,9 @@ pub(crate) fn read_clock(text: &str) -> Option<Clock> {
 
 /// Names such as CST are left out: they stand for different offsets in different countries.
 fn read_offset(zone: &str) -> Option<i32> {
+    // In +01:00[Europe/Paris], the name adds nothing to the instant.
+    let zone =
+        zone.split_once('[').filter(|(it, name)| !it.is_empty() && name.ends_with(']')).map_or(zone, |(it, _)| it);
     let zone = ["UTC", "GMT", "Z"].iter().find_map(|name| zone.strip_prefix(name)).unwrap_or(zone);
     let Some((sign, digits)) = zone.split_at_checked(1) else { return zone.is_empty().then_some(0) };
     let (hours, minutes) = match digits.split_once(':') {

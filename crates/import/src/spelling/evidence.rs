@@ -19,6 +19,10 @@ pub(crate) struct Evidence {
     shown: Vec<(Style, Sighting)>,
     /// The first value that makes sense in two, and the first of those two.
     doubt: Option<(Style, Sighting)>,
+    /// The column's type keeps fewer than three digits of a fraction, which is a reason to doubt 1.000.
+    pub(crate) is_coarse: bool,
+    /// The first amount with a currency sign.
+    currency: Option<(char, Sighting)>,
 }
 
 /// What the rest of a file says about decimal marks.
@@ -52,6 +56,23 @@ impl Evidence {
         self.doubt.get_or_insert_with(|| (style, Sighting { line, text: text.to_owned() }));
     }
 
+    /// Fails if the column has had another sign: without them, the amounts would pass for one currency.
+    pub(crate) fn record_currency(&mut self, sign: char, line: u64, text: &str) -> Result<()> {
+        match self.currency.get_or_insert_with(|| (sign, Sighting { line, text: text.to_owned() })) {
+            (known, _) if *known == sign => Ok(()),
+            (_, first) => Err(Error::invalid(format_args!(
+                "{} is in another currency than {} on line {}",
+                shown(text),
+                shown(&first.text),
+                first.line
+            ))),
+        }
+    }
+
+    pub(crate) fn currency(&self) -> Option<char> {
+        self.currency.as_ref().map(|(sign, _)| *sign)
+    }
+
     /// The style to read the doubtful values in, or `None` if there are none.
     pub(crate) fn verdict(&self, file: FileHints) -> Result<Option<Style>> {
         let Some((style, doubt)) = &self.doubt else { return Ok(None) };
@@ -68,10 +89,9 @@ impl Evidence {
             [] if is_date => String::new(),
             // 1.200 is the standard spelling of a fraction, so it takes a reason to doubt it. 1,200 never is.
             [] => match (doubt.text.contains([',', '，']), file) {
-                (
-                    false,
-                    FileHints { commas: false, points: true, .. } | FileHints { commas: false, semicolons: false, .. },
-                ) => {
+                (false, FileHints { commas: false, points, semicolons })
+                    if points || !(semicolons || self.is_coarse) =>
+                {
                     return Ok(Some(Style::DecimalPoint));
                 }
                 (true, FileHints { semicolons: true, commas: true, points: false }) => {

@@ -2,6 +2,7 @@
 
 pub(crate) mod datetime;
 mod evidence;
+mod months;
 pub(crate) mod number;
 
 pub(crate) use evidence::{Evidence, FileHints};
@@ -39,5 +40,11 @@ impl<T: PartialEq> Reading<T> {
 
 pub(crate) fn is_number_or_date(text: &str) -> bool {
     let has_digit = text.chars().any(char::is_numeric);
-    has_digit && (number::read(text, None).is_some() || datetime::read(text, None).is_some())
+    has_digit && (number::read(&number::split_currency(text).1, None).is_some() || datetime::read(text, None).is_some())
+}
+
+pub(crate) fn is_word_for_null(text: &str) -> bool {
+    ["na", "n/a", "#n/a", "null", "none", "nil", "nan", "-", "\\n", "?"]
+        .iter()
+        .any(|word| word.eq_ignore_ascii_case(text))
 }

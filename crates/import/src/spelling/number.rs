@@ -7,6 +7,20 @@ use crate::DecimalMark;
 
 const GROUP_MARKS: [char; 8] = [',', '.', ' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
+const CURRENCY_SIGNS: [char; 7] = ['$', '€', '£', '¥', '￥', '₹', '₩'];
+
+/// The sign of an amount such as `-$5` or `1,50 €`, and the text without it.
+pub(crate) fn split_currency(text: &str) -> (Option<char>, Cow<'_, str>) {
+    let has_digit = |text: &str| text.contains(char::is_numeric);
+    let sign = text.chars().find(|c| !c.is_ascii_digit() && CURRENCY_SIGNS.contains(c));
+    match sign.and_then(|sign| text.split_once(sign)) {
+        Some((before, after)) if has_digit(before) != has_digit(after) => {
+            (sign, format!("{}{}", before.trim_end(), after.trim_start()).into())
+        }
+        _ => (None, text.into()),
+    }
+}
+
 /// `None` if the text is not a number. `mark` rules out the other decimal mark.
 pub(crate) fn read(text: &str, mark: Option<DecimalMark>) -> Option<Reading<Cow<'_, str>>> {
     let text = text.trim();

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use sastrugi_import::{Header, Padding, UnknownColumns};
+use sastrugi_import::{BlankRows, Header, Padding, Quoting, UnknownColumns};
 
 use crate::fixture::*;
 
@@ -31,6 +31,13 @@ async fn every_ordinary_way_to_save_a_file_gives_the_same_rows() {
         CLEAN.trim_end().to_owned(),
         CLEAN.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))).collect(),
         format!("\u{feff}{CLEAN}"),
+        format!("\u{feff}\u{feff}{CLEAN}\u{1a}"),
+        CLEAN.replace(',', "  ,"),
+        CLEAN.replace("Ann", "=\"Ann\""),
+        CLEAN.replace("\n2,", "\n\u{feff}id,name,day\n2,"),
+        format!("People, places, and days\n{CLEAN}"),
+        format!("People,places,days\n\n{CLEAN}"),
+        format!("# People\n# by,id,day\n{CLEAN}"),
         format!("sep=;\n{}", CLEAN.replace(',', ";")),
         format!("People\n{CLEAN}"),
         format!("People,,\n,,\n{CLEAN}"),
@@ -52,6 +59,7 @@ async fn every_ordinary_way_to_save_a_file_gives_the_same_rows() {
 async fn header_names_match_in_any_case_order_and_spacing() {
     let import = csv(" Placed At ,ORDER-ID,cafe\u{301}\n2024-01-31,1,x\n");
     assert_eq!(rows(&import, "order_id: long; placed_at: date; café: string").await, ["1|2024-01-31|x"]);
+    assert_eq!(rows(&csv("OrderId,placed_at\n1,x\n"), "order_id: long; placedAt: string").await, ["1|x"]);
 }
 
 #[tokio::test]
@@ -181,4 +189,63 @@ async fn any_text_that_infers_also_reads_or_is_refused_without_a_panic() {
         assert!(!message.contains("damaged") && !message.contains("is not a value"), "{text:?}: {message}");
     }
     assert!(accepted > 50, "{accepted}");
+}
+
+#[tokio::test]
+async fn row_of_nulls_is_loaded_only_if_asked_for() {
+    let import = csv("a,b\n1,x\n,\n\n2,y\n");
+    assert_eq!(inferred_rows(&import).await, ["1|x", "2|y"]);
+    assert_mentions(import.report().notes().concat(), &["no values: 1", "--keep-blank-rows"]);
+    assert_eq!(inferred_rows(&import.blank_rows(BlankRows::Keep)).await, ["1|x", "~|~", "2|y"]);
+    assert_eq!(inferred_rows(&csv("a\n1\n\n2\n").blank_rows(BlankRows::Keep)).await, ["1", "~", "2"]);
+}
+
+#[tokio::test]
+async fn other_ways_to_quote_are_refused_until_they_are_named() {
+    let columns = "a: int; b: string";
+    let import = csv(concat!(r#"a,b"#, "\n", r#"1,"say \"hi\", C:\\ \d""#, "\n", r#"2,"""#));
+    assert_mentions(refusal(&import, columns).await, &["line 2", "--quoting backslash"]);
+    assert_eq!(rows(&import.quoting(Quoting::Backslash), columns).await, [r#"1|say "hi", C:\ \d"#, "2|"]);
+
+    let import = csv("a\tb\n1\t\"big\" one\n2\t\"open\n");
+    assert_mentions(refusal(&import, columns).await, &["line 2", "--quoting"]);
+    assert_eq!(rows(&import.quoting(Quoting::None), columns).await, ["1|\"big\" one", "2|\"open"]);
+}
+
+#[tokio::test]
+async fn formula_that_guards_zeros_gives_its_text_and_any_other_stays() {
+    assert_eq!(inferred_rows(&csv("a,b\n=\"007\",=\"x\"&A1\n")).await, ["007|=\"x\"&A1"]);
+}
+
+#[tokio::test]
+async fn title_as_wide_as_the_table_never_passes_for_the_header() {
+    assert_eq!(types(&csv("Report, March\n\nname,city\nAnn,Oslo\n")).await, "name: string; city: string");
+    assert_eq!(types(&csv("Report\n\nn\n1\n2\n")).await, "n: long");
+    for text in ["Report,March\nname,n\nAnn,1\nBo,2\n", "Report\n\nname\nAnn\nBo\n"] {
+        assert_mentions(csv(text).infer_schema().await.unwrap_err(), &["line 1 or line", "--header-line"]);
+    }
+    assert_eq!(inferred_rows(&csv("name,city\n\nAnn,Oslo\nBo,Lyon\n")).await, ["Ann|Oslo", "Bo|Lyon"]);
+    assert_eq!(inferred_rows(&csv("name,n\nAnn,n/a\nBo,1\nCy,2\n")).await, ["Ann|n/a", "Bo|1", "Cy|2"]);
+}
+
+#[tokio::test]
+async fn remark_below_the_table_needs_a_decision() {
+    let (import, columns) = (csv("a,b\nx,y\n,\nExported by Ann,\n"), "a: string; b: string");
+    assert_mentions(refusal(&import, columns).await, &["line 4", "--footer-rows"]);
+    assert_eq!(rows(&import.footer_rows(1), columns).await, ["x|y"]);
+    assert_eq!(rows(&csv("a,b\nx,y\nz,\n"), columns).await, ["x|y", "z|~"]);
+}
+
+#[tokio::test]
+async fn single_column_keeps_its_decimal_commas() {
+    assert_eq!(inferred_rows(&csv("price\n1,5\n2\n17,25\n")).await, ["1.5", "2.0", "17.25"]);
+    assert_mentions(refusal(&csv("price\n1,200\n"), "price: double").await, &["--decimal-mark"]);
+}
+
+#[tokio::test]
+async fn id_that_a_spreadsheet_rounded_is_noted() {
+    let import = csv("id,x\n1,1.5E+12\n1.23457E+15,2\n");
+    rows(&import, "id: long; x: double").await;
+    assert_eq!(import.report().notes().len(), 1);
+    assert_mentions(import.report().notes().concat(), &["line 3", "1.23457E+15"]);
 }

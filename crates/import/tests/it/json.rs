@@ -56,3 +56,22 @@ async fn malformed_json_names_the_line() {
         assert_mentions(refusal(&jsonl(text), "id: int").await, &["in.jsonl", "line 2", cause]);
     }
 }
+
+#[tokio::test]
+async fn key_in_another_case_is_the_same_column_unless_a_row_has_both() {
+    assert_eq!(inferred_rows(&jsonl(r#"{"order_id":1} {"OrderId":2.5}"#)).await, ["1.0", "2.5"]);
+    assert_eq!(inferred_rows(&jsonl(r#"{"a":1,"A":2} {"A":3}"#)).await, ["1|2", "~|3"]);
+}
+
+#[tokio::test]
+async fn misleading_extension_is_seen_through_or_named() {
+    assert_eq!(types(&csv("{\"a\":1}\n\u{1a}")).await, "a: long");
+    assert_mentions(refusal(&jsonl("a,b\n1,2\n"), "a: int").await, &["--input-format csv"]);
+}
+
+#[tokio::test]
+async fn file_without_rows_is_noted() {
+    let import = jsonl("\n");
+    assert!(rows(&import, "a: int").await.is_empty());
+    assert_mentions(import.report().notes().concat(), &["in.jsonl", "no rows"]);
+}

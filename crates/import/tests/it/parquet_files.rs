@@ -8,8 +8,8 @@ use parquet::arrow::ArrowWriter;
 use parquet::data_type::{Int96, Int96Type};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
-use sastrugi_import::UnknownColumns;
-use sastrugi_spec::FormatVersion;
+use sastrugi_import::{Import, UnknownColumns};
+use sastrugi_spec::{Field, FormatVersion, ListType, Schema, Type};
 
 use crate::fixture::*;
 
@@ -55,17 +55,45 @@ async fn nanoseconds_are_kept_only_from_format_3() {
     assert_eq!(types(&import.format_version(FormatVersion::V3)).await, "at: timestamp_ns");
 }
 
-#[tokio::test]
-async fn int96_reaches_the_year_9999() {
-    let message = Arc::new(parse_message_type("message m { required int96 at; }").unwrap());
+const NEW_YEAR_2020: u32 = 2_458_850;
+const LAST_DAY_OF_9999: u32 = 5_373_484;
+
+/// A file whose only leaf has one value, at this definition level.
+fn int96(declaration: &str, level: i16, julian_day: u32, nanos: u32) -> Import {
+    let message = Arc::new(parse_message_type(&format!("message m {{ {declaration} }}")).unwrap());
     let mut writer = SerializedFileWriter::new(Vec::new(), message, Default::default()).unwrap();
     let mut group = writer.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
-    let julian_day = 5_373_484;
-    column.typed::<Int96Type>().write_batch(&[Int96::from(vec![0, 0, julian_day])], None, None).unwrap();
+    let value = Int96::from(vec![nanos, 0, julian_day]);
+    column.typed::<Int96Type>().write_batch(&[value], Some(&[level]), Some(&[0])).unwrap();
     column.close().unwrap();
     group.close().unwrap();
-    assert_eq!(inferred_rows(&file("a.parquet", writer.into_inner().unwrap())).await, ["9999-12-31T00:00:00"]);
+    file("a.parquet", writer.into_inner().unwrap())
+}
+
+#[tokio::test]
+async fn int96_keeps_every_digit_and_year_or_is_refused() {
+    let at = |day, nanos| int96("optional int96 at;", 1, day, nanos);
+    assert_eq!(inferred_rows(&at(LAST_DAY_OF_9999, 1000)).await, ["9999-12-31T00:00:00.000001"]);
+    assert_mentions(refusal(&at(LAST_DAY_OF_9999, 0), "at: timestamp_ns").await, &["column at", "row 1"]);
+
+    let exact = at(NEW_YEAR_2020, 123_456_789);
+    assert_eq!(rows(&exact, "at: timestamp_ns").await, ["2020-01-01T00:00:00.123456789"]);
+    assert_mentions(refusal(&exact, "at: timestamp").await, &["column at", "row 1"]);
+    assert_eq!(types(&exact.format_version(FormatVersion::V3)).await, "at: timestamp_ns");
+
+    assert_mentions(refusal(&at(LAST_DAY_OF_9999, 1), "at: timestamp").await, &["column at", "no type holds both"]);
+}
+
+#[tokio::test]
+async fn int96_is_in_utc_for_a_column_with_a_zone() {
+    let plain = int96("optional int96 AT;", 1, NEW_YEAR_2020, 0);
+    assert_eq!(rows(&plain, "at: timestamptz").await, ["2020-01-01T00:00:00+00:00"]);
+
+    let ty = Type::List(ListType::new(Field::optional(2, "element", Type::Timestamptz)));
+    let list = "required group times (LIST) { repeated group list { required int96 element; } }";
+    let found = read(&int96(list, 1, NEW_YEAR_2020, 0), &Schema::new([Field::optional(1, "times", ty)]).unwrap()).await;
+    assert_mentions(&found.unwrap()[0], &["2020-01-01T00:00:00+00:00"]);
 }
 
 #[tokio::test]

@@ -29,6 +29,9 @@ async fn each_unambiguous_number_is_read() {
         "-1,2345e3",
         "－１２３４．５",
         " -01234.500 ",
+        "-$1,234.50",
+        " $ (1,234.50)",
+        "-1.234,50\u{a0}€",
     ];
     for text in spellings {
         assert_eq!(values(&column(&[text]), "decimal(9,2)").await, ["-1234.50"], "{text}");
@@ -55,6 +58,11 @@ async fn each_unambiguous_date_is_read_and_inferred() {
         "Jan. 31st 2024",
         "Wed, 31 Jan 2024",
         "2024年1月31日",
+        "31JAN2024",
+        "31st of January 2024",
+        "31. Januar 2024",
+        "31 janv. 2024",
+        "31 de enero de 2024",
     ];
     for text in spellings {
         assert_eq!(inferred_rows(&column(&[text])).await, ["1|2024-01-31"], "{text}");
@@ -67,6 +75,8 @@ async fn each_unambiguous_timestamp_is_read() {
     let spellings = [
         "2024-01-31T21:05:00Z",
         "2024-01-31 21:05",
+        "20240131T210500Z",
+        "2024-01-31T22:05:00+01:00[Europe/Paris]",
         "1/31/2024 9:05 PM",
         "1/31/2024, 9:05:00\u{202f}pm",
         "31.01.2024 21:05:00,000",
@@ -168,6 +178,9 @@ async fn value_that_would_change_is_refused_with_its_place() {
         ("double", "1e-999"),
         ("double", "12 kg"),
         ("double", "5%"),
+        ("double", "1$5"),
+        ("date", "1 jui 2024"),
+        ("timestamptz", "2024-01-31T10:00[Europe/Paris]"),
         ("double", "1,23,4"),
         ("double", "--1"),
         ("boolean", "2"),
@@ -191,4 +204,46 @@ async fn value_that_would_change_is_refused_with_its_place() {
             &["in.csv: column x: line 2", text],
         );
     }
+}
+
+#[tokio::test]
+async fn months_have_names_in_several_languages() {
+    let dates = ["1. März 2024", "1er août 2024", "1 mei 2024", "1 juil. 2024", "1-DIC-2024", "1 out 2024"];
+    let months = ["03", "08", "05", "07", "12", "10"];
+    assert_eq!(values(&column(&dates), "date").await, months.map(|month| format!("2024-{month}-01")));
+}
+
+#[tokio::test]
+async fn whole_hour_needs_no_minutes() {
+    assert_eq!(inferred_rows(&column(&["9 pm", "12AM"])).await, ["1|21:00:00", "1|00:00:00"]);
+    assert_eq!(inferred_rows(&column(&["1/31/2024 9 PM"])).await, ["1|2024-01-31T21:00:00"]);
+    assert_eq!(inferred_rows(&column(&["9 m"])).await, ["1|9 m"]);
+}
+
+#[tokio::test]
+async fn point_before_three_digits_is_doubted_in_a_column_that_cannot_hold_them() {
+    let import = column(&["1.000", "2.000"]);
+    for ty in ["long", "decimal(9,2)"] {
+        assert_mentions(refusal(&import, &format!("id: int; x: {ty}")).await, &["1.000", "--decimal-mark"]);
+    }
+    assert_eq!(values(&import.decimal_mark(DecimalMark::Comma), "long").await, ["1000", "2000"]);
+    assert_eq!(values(&column(&["1.000", "0.500"]), "decimal(9,2)").await, ["1.00", "0.50"]);
+}
+
+#[tokio::test]
+async fn currency_sign_is_left_out_only_if_the_column_has_one_kind() {
+    let import = column(&["$5", "7", "$1,200.50"]);
+    assert_eq!(inferred_rows(&import).await, ["1|5.0", "1|7.0", "1|1200.5"]);
+    assert_mentions(import.report().notes().concat(), &["sign $", "column x"]);
+
+    let mixed = column(&["$5", "5 €"]);
+    assert_eq!(inferred_rows(&mixed).await, ["1|$5", "1|5 €"]);
+    assert_mentions(refusal(&mixed, "id: int; x: long").await, &["line 3", "another currency", "line 2"]);
+}
+
+#[tokio::test]
+async fn dotted_date_with_a_short_year_does_not_become_text() {
+    let import = column(&["31.01.24"]);
+    assert_mentions(import.infer_schema().await.unwrap_err(), &["--date-order"]);
+    assert_eq!(inferred_rows(&import.date_order(DateOrder::DayFirst)).await, ["1|2024-01-31"]);
 }

@@ -123,7 +123,7 @@ impl Copier {
 
     async fn discard(&self, files: &[DataFile]) {
         for file in files {
-            if let Err(error) = self.table.storage().delete(file.file_path()).await {
+            if let Err(error) = self.table.storage().delete(file.path()).await {
                 tracing::warn!(%error, "could not remove an uncommitted file");
             }
         }

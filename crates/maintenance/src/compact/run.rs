@@ -64,8 +64,8 @@ impl Compact {
                     let removed = table.last_commit().map_or(0, |commit| commit.files_removed());
                     totals.delete_files_removed += removed.saturating_sub(inputs().count() as u64);
                     totals.files_added += files.len() as u64;
-                    totals.bytes_added += files.iter().map(DataFile::file_size_in_bytes).sum::<u64>();
-                    written.extend(files.iter().map(|file| file.file_path().to_owned()));
+                    totals.bytes_added += files.iter().map(DataFile::file_size).sum::<u64>();
+                    written.extend(files.iter().map(|file| file.path().to_owned()));
                 }
                 totals.groups += 1;
                 totals.files_rewritten += inputs().count() as u64;

@@ -20,7 +20,7 @@ impl Erase {
     pub(super) async fn step(&self, table: &Table, branch: &str, survey: &Survey) -> Result<Option<Table>> {
         let Some(head) = table.metadata().snapshot_by_ref(branch) else { return Ok(None) };
         let manifests = table.manifests(head).await?;
-        let paths = || manifests.iter().map(|manifest| manifest.manifest_path());
+        let paths = || manifests.iter().map(|manifest| manifest.path());
         if paths().any(|path| survey.lists_a_holder(path)) {
             return self.rewrite_files(table, branch, survey).await.map(Some);
         }

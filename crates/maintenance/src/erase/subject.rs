@@ -47,7 +47,10 @@ impl Subject {
         self.evaluators.get(&file.spec_id()).is_none_or(|evaluator| evaluator.might_match(file))
             && self.filter.evaluate(&mut |predicate| {
                 let metrics = file.metrics(predicate.field_id());
-                [metrics.lower(), metrics.upper()].into_iter().flatten().any(|bound| shows(predicate, bound))
+                [metrics.lower_bound(), metrics.upper_bound()]
+                    .into_iter()
+                    .flatten()
+                    .any(|bound| shows(predicate, bound))
             })
     }
 

@@ -1,12 +1,12 @@
 //! Which of a table's files, manifests and snapshots hold the subject.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
 use sastrugi_catalog::Table;
-use sastrugi_reader::internal::{StoredRows, decode_manifests, distinct_manifests, manifest_lists};
-use sastrugi_spec::manifest::{DataFile, FileContent, ManifestEntry};
+use sastrugi_reader::internal::{StoredRows, decode_manifests, manifest_lists};
+use sastrugi_spec::manifest::{DataFile, FileContent, ManifestEntry, ManifestFile};
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, ErrorKind, FieldId, Partition, Result, SnapshotId, SpecId};
 use sastrugi_storage::internal::CORES;
@@ -57,6 +57,30 @@ impl Listed {
     }
 }
 
+/// A table's manifests, each once, and the places among them of each snapshot's.
+#[derive(Default)]
+struct Lists {
+    manifests: Vec<ManifestFile>,
+    snapshots: Vec<(SnapshotId, Vec<usize>)>,
+}
+
+impl Lists {
+    async fn of(table: &Table) -> Result<Self> {
+        let (mut all, mut places) = (Self::default(), HashMap::new());
+        let mut lists = manifest_lists(table, table.metadata().snapshots().to_vec());
+        while let Some((snapshot, list)) = lists.next().await {
+            let place = |manifest: &ManifestFile| {
+                *places.entry(manifest.path().to_owned()).or_insert_with(|| {
+                    all.manifests.push(manifest.clone());
+                    all.manifests.len() - 1
+                })
+            };
+            all.snapshots.push((snapshot.id(), list?.iter().map(place).collect()));
+        }
+        Ok(all)
+    }
+}
+
 impl Survey {
     pub(super) fn new(examiner: Examiner) -> Self {
         Self { examiner, verdicts: HashMap::new(), manifests: HashMap::new() }
@@ -86,7 +110,8 @@ impl Survey {
 
     /// Reads all that is new in this version, and gives the snapshots that have a tainted manifest.
     pub(super) async fn of(&mut self, table: &Table, progress: &Progress) -> Result<Vec<SnapshotId>> {
-        self.read_manifests(table, progress).await?;
+        let lists = Lists::of(table).await?;
+        self.read_manifests(table, lists.manifests.clone(), progress).await?;
         let live = || self.manifests.values().flatten().filter(|entry| entry.is_live);
         let keyed = live().filter(|entry| entry.content == FileContent::EqualityDeletes);
         if keyed.filter(|entry| self.examiner.watch_key(&entry.equality_ids)).count() > 0 {
@@ -100,25 +125,25 @@ impl Survey {
             self.read_files(table.metadata(), of_data, progress).await?;
         }
 
-        let tainted: HashSet<&str> =
-            self.manifests.keys().map(String::as_str).filter(|it| self.is_tainted(it)).collect();
-        let (mut snapshots, mut lists) = (Vec::new(), manifest_lists(table, table.metadata().snapshots().to_vec()));
-        while let Some((snapshot, list)) = lists.next().await {
-            snapshots.extend(list?.iter().any(|it| tainted.contains(it.manifest_path())).then(|| snapshot.id()));
-        }
-        Ok(snapshots)
+        let tainted: Vec<_> = lists.manifests.iter().map(|manifest| self.is_tainted(manifest.path())).collect();
+        let snapshots = lists.snapshots.into_iter().filter(|(_, places)| places.iter().any(|at| tainted[*at]));
+        Ok(snapshots.map(|(id, _)| id).collect())
     }
 
-    async fn read_manifests(&mut self, table: &Table, progress: &Progress) -> Result<()> {
-        let mut unread = distinct_manifests(table, table.metadata().snapshots()).await?;
-        unread.retain(|manifest| !self.manifests.contains_key(manifest.manifest_path()));
+    async fn read_manifests(
+        &mut self,
+        table: &Table,
+        mut unread: Vec<ManifestFile>,
+        progress: &Progress,
+    ) -> Result<()> {
+        unread.retain(|manifest| !self.manifests.contains_key(manifest.path()));
         progress.begin("reading manifests", unread.len());
         let subject = self.examiner.subject.clone();
         let mut decoded = decode_manifests(table, unread, move |_, reader| {
             Ok(reader.entries()?.iter().map(|entry| Listed::new(entry, &subject)).collect())
         });
         while let Some((manifest, entries)) = decoded.next().await {
-            self.manifests.insert(manifest.manifest_path().to_owned(), entries?);
+            self.manifests.insert(manifest.path().to_owned(), entries?);
             progress.advance();
         }
         Ok(())

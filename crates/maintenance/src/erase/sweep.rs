@@ -78,7 +78,7 @@ impl Sweep<'_> {
             gone.map(|snapshot| expired.insert(snapshot.id(), snapshot.clone())).count() > 0
         };
         earlier.iter().for_each(|metadata| _ = note(metadata));
-        for file in now.metadata_log().iter().map(|entry| entry.metadata_file()) {
+        for file in now.metadata_log().iter().map(|entry| entry.path()) {
             match read_metadata_file(table.storage(), file, TableMetadata::from_bytes).await {
                 Ok(metadata) if metadata.uuid().is_some_and(|uuid| Some(uuid) != now.uuid()) => {}
                 // The summaries of its snapshots may name partitions.
@@ -207,9 +207,9 @@ impl Sweep<'_> {
         };
         match compute(parse).await? {
             (Ok(manifest), _) => self.judge_manifest(table, manifest).await,
-            (_, Ok(list)) if list.iter().any(|manifest| self.is_dead(manifest.manifest_path())) => Ok(Verdict::Stale),
+            (_, Ok(list)) if list.iter().any(|manifest| self.is_dead(manifest.path())) => Ok(Verdict::Stale),
             (_, Ok(list)) => Ok(holds_if(list.iter().any(|manifest| {
-                let spec = table.metadata().spec(manifest.partition_spec_id());
+                let spec = table.metadata().spec(manifest.spec_id());
                 spec.is_some_and(|spec| self.survey.examiner.subject.shows_in_summaries(spec, manifest))
             }))),
             _ => self.judge_rows(file, FileFormat::Avro).await,
@@ -222,10 +222,7 @@ impl Sweep<'_> {
         let mut decoded = decode_manifests(table, vec![manifest], move |_, reader| {
             let entries = reader.entries()?;
             let shows = |entry| Listed::new(entry, &subject).shows || subject.shows_in_bounds(entry.data_file());
-            Ok(entries
-                .iter()
-                .map(|it| (it.data_file().file_path().to_owned(), it.status(), shows(it)))
-                .collect::<Vec<_>>())
+            Ok(entries.iter().map(|it| (it.data_file().path().to_owned(), it.status(), shows(it))).collect::<Vec<_>>())
         });
         let entries = decoded.next().await.map_or(Ok(Vec::new()), |(_, entries)| entries)?;
         Ok(match entries.iter().any(|(path, status, _)| *status != EntryStatus::Added && self.is_dead(path)) {

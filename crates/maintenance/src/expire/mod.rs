@@ -130,7 +130,7 @@ pub(crate) async fn commit_expiry(
         Ok(request)
     });
     let table = committed.await?;
-    let table = if table.has_history() { table } else { table.refresh().await? };
+    let table = table.with_history().await?;
     let mut expiry = std::mem::take(&mut *decided.lock().unwrap_or_else(PoisonError::into_inner));
     // Only what the catalog shows to be gone is.
     expiry.snapshots.retain(|snapshot| table.metadata().snapshot(snapshot.id()).is_none());

@@ -54,7 +54,7 @@ impl Named {
             };
             named.lists.extend(snapshot.manifest_list().map(str::to_owned));
             for manifest in list.iter() {
-                let path = manifest.manifest_path();
+                let path = manifest.path();
                 if !named.manifests.contains(path) && retained.is_none_or(|it| !it.manifests.contains(path)) {
                     named.manifests.insert(path.to_owned());
                     unread.push(manifest.clone());
@@ -108,5 +108,5 @@ pub(crate) fn statistics_files(
 
 /// The current metadata file, and those in its log.
 pub(crate) fn metadata_files(table: &Table) -> impl Iterator<Item = &str> {
-    table.metadata().metadata_log().iter().map(|entry| entry.metadata_file()).chain(table.metadata_location())
+    table.metadata().metadata_log().iter().map(|entry| entry.path()).chain(table.metadata_location())
 }

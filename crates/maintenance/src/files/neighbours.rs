@@ -162,9 +162,7 @@ async fn describe(storage: Storage, file: String) -> Result<(String, Described)>
 fn is_own_version(table: &Table, other: &TableMetadata, in_use: &InUse) -> bool {
     let ours = table.metadata();
     let known_since = ours.metadata_log().first().map_or(ours.last_updated_ms(), |entry| entry.timestamp_ms());
-    let follows_stranger = other
-        .metadata_log()
-        .last()
-        .is_some_and(|it| it.timestamp_ms() > known_since && !in_use.has(it.metadata_file()));
+    let follows_stranger =
+        other.metadata_log().last().is_some_and(|it| it.timestamp_ms() > known_since && !in_use.has(it.path()));
     other.uuid().is_none_or(|uuid| Some(uuid) == ours.uuid()) && !follows_stranger
 }

@@ -8,11 +8,11 @@ use std::fmt;
 
 use sastrugi_catalog::Table;
 use sastrugi_reader::internal::{UnifiedPartition, partition_totals};
+use sastrugi_spec::internal::new_uuid;
 use sastrugi_spec::table::{MAIN_BRANCH, Snapshot};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{ColumnPath, Error, ErrorKind, Field, FieldId, Result, Schema};
 use sastrugi_writer::internal::commit_metadata;
-use uuid::Uuid;
 
 use crate::Progress;
 use crate::action::{action, head, newest, report_basics};
@@ -90,7 +90,7 @@ impl Analyze {
             .filter_map(|(id, sketch)| Some((schema.path(*id)?.parts().join("."), sketches::estimate(sketch))));
         report.distinct = named.collect();
         self.progress.begin("totalling partitions", 0);
-        let is_partitioned = !UnifiedPartition::of(table.metadata()).fields.is_empty();
+        let is_partitioned = !UnifiedPartition::of(table.metadata())?.fields.is_empty();
         let totals = partition_totals(&table, Some(snapshot).filter(|_| is_partitioned)).await?;
         report.partitions = totals.len() as u64;
         if self.is_dry_run {
@@ -109,7 +109,12 @@ impl Analyze {
                 let partition_statistics = partitions::write(&table, snapshot, totals, &files[1]).await?;
                 updates.push(TableUpdate::SetPartitionStatistics { partition_statistics });
             }
-            commit_metadata(&table, move |_| Ok((Vec::new(), updates.clone()))).await
+            let id = snapshot.id();
+            let expired = move || Error::new(ErrorKind::Conflict, format_args!("snapshot {id} has expired meanwhile"));
+            commit_metadata(&table, move |now| {
+                now.snapshot(id).map(|_| (Vec::new(), updates.clone())).ok_or_else(expired)
+            })
+            .await
         };
         let outcome = record.await;
         if outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::CommitStateUnknown) {
@@ -132,7 +137,7 @@ impl Analyze {
 }
 
 fn locations(table: &Table, snapshot: &Snapshot) -> [String; 2] {
-    let (folder, name) = (table.metadata().metadata_folder(), format!("{}-{}", snapshot.id(), Uuid::new_v4()));
+    let (folder, name) = (table.metadata().metadata_folder(), format!("{}-{}", snapshot.id(), new_uuid()));
     [format!("{folder}/{name}.stats"), format!("{folder}/partition-stats-{name}.parquet")]
 }
 

@@ -16,7 +16,7 @@ pub(super) async fn write(
     let has_vectors = table.metadata().format_version() >= FormatVersion::V3;
     let of_deletes = |id, name, ty| Field::optional(id, name, ty).with_required(has_vectors);
     let fields = [
-        Field::required(1, "partition", Type::Struct(StructType::new(UnifiedPartition::of(table.metadata()).fields))),
+        Field::required(1, "partition", Type::Struct(StructType::new(UnifiedPartition::of(table.metadata())?.fields))),
         Field::required(2, "spec_id", Type::Int),
         Field::required(3, "data_record_count", Type::Long),
         Field::required(4, "data_file_count", Type::Int),
@@ -36,7 +36,7 @@ pub(super) async fn write(
     let layout = Layout::of(schema.clone());
     let rows = compute(move || layout.batch(totals.iter().map(|totals| row(totals, has_keys)).collect())).await?;
     let size = write_metadata_rows(table, location, &schema, rows).await?;
-    Ok(PartitionStatisticsFile::new(snapshot.id(), location, size as i64))
+    Ok(PartitionStatisticsFile::new(snapshot.id(), location, size))
 }
 
 fn row(totals: &PartitionTotals, has_keys: bool) -> Row {

@@ -12,6 +12,7 @@ use sastrugi_arrow::nested_column;
 use sastrugi_catalog::Table;
 use sastrugi_reader::Scan;
 use sastrugi_spec::internal::Scalar;
+use sastrugi_spec::limits::MAX_METADATA_BYTES;
 use sastrugi_spec::puffin::{BlobCodec, BlobMetadata, PuffinReader, PuffinWriter};
 use sastrugi_spec::table::{Snapshot, StatisticsBlob, StatisticsFile};
 use sastrugi_spec::{Error, ErrorKind, FieldId, Result, Schema, Type};
@@ -73,7 +74,7 @@ pub(super) async fn write(
 ) -> Result<StatisticsFile> {
     let mut writer = PuffinWriter::new();
     if let Some(old) = table.metadata().statistics().iter().find(|file| file.snapshot_id() == snapshot.id()) {
-        match table.storage().read(old.path()).await {
+        match table.storage().read_limited(old.path(), MAX_METADATA_BYTES as u64).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             bytes => {
                 let bytes = bytes?;
@@ -100,8 +101,7 @@ pub(super) async fn write(
             StatisticsBlob::new(blob.blob_type(), blob.snapshot_id(), blob.sequence_number(), blob.fields().to_vec());
         described.with_properties(blob.properties().clone())
     });
-    let described =
-        StatisticsFile::new(snapshot.id(), location, file.bytes().len() as i64, file.footer_size() as i64, blobs);
+    let described = StatisticsFile::new(snapshot.id(), location, file.bytes().len() as u64, file.footer_size(), blobs);
     table.storage().write(location, file.into_bytes().into()).await?;
     Ok(described)
 }

@@ -43,7 +43,7 @@ pub(super) fn check(
     entries: &[ManifestEntry],
     findings: &mut Findings,
 ) -> Digest {
-    let path = manifest.manifest_path();
+    let path = manifest.path();
     for (status, name, files, rows) in [
         (EntryStatus::Added, "added", manifest.added_files_count(), manifest.added_rows_count()),
         (EntryStatus::Existing, "existing", manifest.existing_files_count(), manifest.existing_rows_count()),
@@ -74,12 +74,12 @@ pub(super) fn check(
             findings.add(
                 SequenceNumber,
                 path,
-                format_args!("{} is newer than the manifest, which has {own}", file.file_path()),
+                format_args!("{} is newer than the manifest, which has {own}", file.path()),
             );
         }
         let end = file.first_row_id().map(|first| first.saturating_add_unsigned(file.record_count()));
         if end.zip(metadata.next_row_id()).is_some_and(|(end, next)| end > next) {
-            findings.add(RowId, path, format_args!("{} has row ids beyond next-row-id", file.file_path()));
+            findings.add(RowId, path, format_args!("{} has row ids beyond next-row-id", file.path()));
         }
         check_metrics(metadata, file, findings);
     }
@@ -105,7 +105,8 @@ pub(super) fn has_agreed_order(ty: &Type) -> bool {
 fn check_metrics(metadata: &TableMetadata, file: &DataFile, findings: &mut Findings) {
     for (field, metrics) in file.column_metrics().filter_map(|(id, metrics)| Some((metadata.find_field(id)?, metrics)))
     {
-        let [lower, upper] = [metrics.lower(), metrics.upper()].map(|bound| Scalar::from_bytes(bound?, field.ty()));
+        let [lower, upper] =
+            [metrics.lower_bound(), metrics.upper_bound()].map(|bound| Scalar::from_bytes(bound?, field.ty()));
         let bounds = lower
             .zip(upper)
             .filter(|(lower, upper)| has_agreed_order(field.ty()) && !lower.is_nan() && !upper.is_nan());
@@ -117,13 +118,13 @@ fn check_metrics(metadata: &TableMetadata, file: &DataFile, findings: &mut Findi
         } else {
             continue;
         };
-        findings.add(Metrics, file.file_path(), format_args!("column {}: {fault}", field.name()));
+        findings.add(Metrics, file.path(), format_args!("column {}: {fault}", field.name()));
     }
 }
 
 /// A scan skips a manifest by these, so they must take in every live file.
 fn check_summaries(metadata: &TableMetadata, manifest: &ManifestFile, files: &[&DataFile], findings: &mut Findings) {
-    let Some(types) = metadata.spec(manifest.partition_spec_id()).map(|spec| metadata.partition_type(spec)) else {
+    let Some(types) = metadata.spec(manifest.spec_id()).map(|spec| metadata.partition_type(spec)) else {
         return;
     };
     for (at, (summary, field)) in manifest.partitions().iter().zip(types.fields()).enumerate() {
@@ -136,8 +137,8 @@ fn check_summaries(metadata: &TableMetadata, manifest: &ManifestFile, files: &[&
                 Some(value) => lower.is_some_and(|it| !it.is_nan() && value < it) || upper.is_some_and(|it| value > it),
             };
         if let Some(file) = files.iter().filter(|_| has_agreed_order(field.ty())).find(is_left_out) {
-            let message = format!("its list's summary of {} leaves out {}", field.name(), file.file_path());
-            findings.add(Partition, manifest.manifest_path(), message);
+            let message = format!("its list's summary of {} leaves out {}", field.name(), file.path());
+            findings.add(Partition, manifest.path(), message);
         }
     }
 }

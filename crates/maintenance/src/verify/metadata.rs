@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use sastrugi_spec::internal::lagging_counters;
 use sastrugi_spec::table::{Snapshot, TableMetadata};
 
 use super::finding::FindingKind::{Metadata, RowId, SequenceNumber};
@@ -15,6 +16,14 @@ pub(super) fn check(metadata: &TableMetadata, file: &str, findings: &mut Finding
             format_args!("{name:?} is at snapshot {}, which is gone", reference.snapshot_id()),
         );
     }
+    for &counter in lagging_counters(metadata) {
+        let kind = match counter {
+            "next-row-id" => RowId,
+            "last-sequence-number" => SequenceNumber,
+            _ => Metadata,
+        };
+        findings.add(kind, file, format_args!("numbers beyond {counter} are in use, and may be given out again"));
+    }
     let (mut ids, mut numbers) = (HashSet::new(), HashSet::new());
     for snapshot in metadata.snapshots() {
         let (id, number) = (snapshot.id(), snapshot.sequence_number());
@@ -27,9 +36,7 @@ pub(super) fn check(metadata: &TableMetadata, file: &str, findings: &mut Finding
             say(Metadata, format!("has schema {schema}, which the table lacks"));
         }
         let parent = snapshot.parent_id().and_then(|parent| metadata.snapshot(parent)).map(Snapshot::sequence_number);
-        if number > metadata.last_sequence_number() {
-            say(SequenceNumber, format!("has the number {number}, above last-sequence-number"));
-        } else if let Some(parent) = parent.filter(|parent| *parent >= number && *parent > 0) {
+        if let Some(parent) = parent.filter(|parent| *parent >= number && *parent > 0) {
             say(SequenceNumber, format!("has the number {number}, and its parent {parent}"));
         } else if number > 0 && !numbers.insert(number) {
             say(SequenceNumber, format!("shares the number {number} with another"));
@@ -44,9 +51,6 @@ fn check_row_ranges(metadata: &TableMetadata, file: &str, findings: &mut Finding
     let mut ranges: Vec<_> =
         metadata.snapshots().iter().filter_map(range).filter(|(start, end, _)| start != end).collect();
     ranges.sort_unstable();
-    for (_, end, id) in ranges.iter().filter(|(_, end, _)| metadata.next_row_id().is_some_and(|next| *end > next)) {
-        findings.add(RowId, file, format_args!("snapshot {id} has row ids up to {end}, beyond next-row-id"));
-    }
     for ((_, end, first), (start, _, second)) in ranges.iter().zip(ranges.iter().skip(1)) {
         if start < end && first != second {
             findings.add(RowId, file, format_args!("the row ids of snapshots {first} and {second} overlap"));

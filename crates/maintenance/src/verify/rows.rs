@@ -100,7 +100,7 @@ impl RowChecker {
             _ => (self.stored_columns(&file, columns).await, self.mapping.clone()),
         };
         let mut batches = StoredRows::of(&file).read(&self.reader, &self.workers, &columns, mapping);
-        let (path, partition) = (file.file_path().to_owned(), vec![(false, false); file.partition().values().len()]);
+        let (path, partition) = (file.path().to_owned(), vec![(false, false); file.partition().values().len()]);
         let mut tally =
             Tally { file, columns, rows: 0, fields: HashMap::new(), partition, last_positions: HashMap::new() };
         loop {
@@ -123,7 +123,7 @@ impl Tally {
             let bound = |bytes| {
                 Scalar::from_bytes(bytes?, field.ty()).filter(|it| has_agreed_order(field.ty()) && !it.is_nan())
             };
-            let (lower, upper) = (bound(metrics.lower()), bound(metrics.upper()));
+            let (lower, upper) = (bound(metrics.lower_bound()), bound(metrics.upper_bound()));
             let (nulls, nans, is_outside) = self.fields.entry(field.id()).or_default();
             *nulls += values.logical_null_count() as u64;
             for value in (0..values.len())
@@ -161,9 +161,7 @@ impl Tally {
             for (path, position) in places.filter_map(|(path, position)| Some((path?, position?.cast_unsigned()))) {
                 match self.last_positions.get_mut(path) {
                     Some((last, _)) => *last = position.max(*last),
-                    None => {
-                        drop(self.last_positions.insert(path.to_owned(), (position, self.file.file_path().to_owned())))
-                    }
+                    None => drop(self.last_positions.insert(path.to_owned(), (position, self.file.path().to_owned()))),
                 }
             }
         }
@@ -171,7 +169,7 @@ impl Tally {
     }
 
     fn report(self, metadata: &TableMetadata, findings: &mut Findings) -> LastPositions {
-        let (file, path) = (&self.file, self.file.file_path());
+        let (file, path) = (&self.file, self.file.path());
         findings.compare(Count, path, "its number of rows", Some(file.record_count()), self.rows);
         for (field, (nulls, nans, is_outside)) in
             self.columns.all_fields().filter_map(|it| Some((it, self.fields.get(&it.id())?)))
@@ -180,7 +178,7 @@ impl Tally {
                 (file.metrics(field.id()), self.columns.path(field.id()).map(|it| it.to_string()).unwrap_or_default());
             // A file may leave out a column that its partition gives. Writers differ on the nulls of a null struct.
             let is_nested = self.columns.positions(field.id()).is_some_and(|positions| positions.len() > 1);
-            if *nulls < self.rows || metrics.lower().is_none() {
+            if *nulls < self.rows || metrics.lower_bound().is_none() {
                 findings.compare(
                     Metrics,
                     path,

@@ -24,7 +24,7 @@ pub(super) struct Live {
 impl Live {
     pub(super) fn of(file: &DataFile) -> Self {
         Self {
-            path: file.file_path().to_owned(),
+            path: file.path().to_owned(),
             content: file.content(),
             rows: file.record_count(),
             first_row_id: file.first_row_id(),
@@ -45,7 +45,7 @@ pub(super) fn check_list(
     let (id, mut seen) = (snapshot.id(), HashSet::new());
     let (mut live, mut added, mut is_whole) = (Totals::default(), Totals::default(), true);
     for manifest in list {
-        let path = manifest.manifest_path();
+        let path = manifest.path();
         if !seen.insert(path) {
             findings.add(Duplicate, file, format_args!("it lists {path} twice"));
         }

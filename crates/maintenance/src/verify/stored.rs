@@ -1,10 +1,9 @@
 //! What can be wrong with a file in storage, short of its rows.
 
+use sastrugi_reader::internal::stored_vector;
 use sastrugi_spec::Result;
 use sastrugi_spec::manifest::DataFile;
-use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_storage::Storage;
-use sastrugi_storage::internal::compute;
 
 use super::finding::FindingKind::{Deletes, FileSize};
 use super::finding::Findings;
@@ -18,9 +17,8 @@ pub(super) async fn check_size(storage: &Storage, path: &str, stated: u64, findi
 
 /// Returns the last position that the vector deletes.
 pub(super) async fn check_vector(storage: &Storage, file: &DataFile, findings: &mut Findings) -> Result<Option<u64>> {
-    let (path, start) = (file.file_path(), file.content_offset().unwrap_or(0));
-    let blob = storage.read_range(path, start..start.saturating_add(file.content_size_in_bytes().unwrap_or(0))).await;
-    let Some(vector) = findings.unless_failed(path, compute(move || DeletionVector::decode(&blob?)).await)? else {
+    let (path, start) = (file.path(), file.content_offset().unwrap_or(0));
+    let Some(vector) = findings.unless_failed(path, stored_vector(storage, file).await)? else {
         return Ok(None);
     };
     findings.compare(

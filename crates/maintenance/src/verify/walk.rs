@@ -61,7 +61,7 @@ impl Walk {
             .chain(metadata.partition_statistics().iter().map(|it| (it.path(), it.file_size())))
             .collect::<Vec<_>>()
         {
-            check_size(table.storage(), path, size.cast_unsigned(), &mut self.findings).await?;
+            check_size(table.storage(), path, size, &mut self.findings).await?;
         }
 
         self.progress.begin("checking files", 0);
@@ -74,7 +74,7 @@ impl Walk {
             self.check_manifests(new, columns).await?;
             snapshot::check_list(&snapshot, &list, &self.digests, file, &mut self.findings);
             // These take time in step with the whole table, so they are left out for the rest of its history.
-            if heads.contains(&snapshot.id()) && list.iter().all(|it| self.digests.contains_key(it.manifest_path())) {
+            if heads.contains(&snapshot.id()) && list.iter().all(|it| self.digests.contains_key(it.path())) {
                 self.check_head(&snapshot, &list, file).await?;
             }
         }
@@ -92,10 +92,8 @@ impl Walk {
 
     /// Also if this list says something else of it than the one before.
     fn is_new(&mut self, manifest: &ManifestFile) -> bool {
-        let earlier = self.manifests.insert(manifest.manifest_path().to_owned(), manifest.clone());
-        earlier.is_none_or(|it| {
-            it.manifest_length() != manifest.manifest_length() || it.partitions() != manifest.partitions()
-        })
+        let earlier = self.manifests.insert(manifest.path().to_owned(), manifest.clone());
+        earlier.is_none_or(|it| it.file_size() != manifest.file_size() || it.partitions() != manifest.partitions())
     }
 
     async fn check_manifests(&mut self, manifests: Vec<ManifestFile>, columns: Option<Schema>) -> Result<()> {
@@ -105,17 +103,17 @@ impl Walk {
             Ok((manifest::check(&metadata, manifest, &entries, &mut findings), findings, entries))
         });
         while let Some((manifest, checked)) = decoded.next().await {
-            let path = manifest.manifest_path();
+            let path = manifest.path();
             let Some((digest, findings, entries)) = self.findings.unless_failed(path, checked)? else { continue };
             self.findings.0.extend(findings.0);
             self.digests.insert(path.to_owned(), digest);
-            check_size(self.table.storage(), path, manifest.manifest_length(), &mut self.findings).await?;
+            check_size(self.table.storage(), path, manifest.file_size(), &mut self.findings).await?;
 
             let mut files: Vec<_> =
                 entries.into_iter().filter(ManifestEntry::is_live).map(ManifestEntry::into_data_file).collect();
-            files.retain(|file| self.files.insert((file.file_path().to_owned(), file.content_offset())));
+            files.retain(|file| self.files.insert((file.path().to_owned(), file.content_offset())));
             let data = files.iter().filter(|file| file.content() == FileContent::Data);
-            self.row_counts.extend(data.map(|file| (file.file_path().to_owned(), file.record_count())));
+            self.row_counts.extend(data.map(|file| (file.path().to_owned(), file.record_count())));
             self.check_files(files, &columns).await?;
         }
         Ok(())
@@ -162,13 +160,13 @@ async fn check_file(
     rows: Option<Arc<(RowChecker, Schema)>>,
 ) -> Result<(Findings, LastPositions)> {
     let (mut findings, mut last_positions) = (Findings::default(), LastPositions::new());
-    if !check_size(table.storage(), file.file_path(), file.file_size_in_bytes(), &mut findings).await? {
+    if !check_size(table.storage(), file.path(), file.file_size(), &mut findings).await? {
         return Ok((findings, last_positions));
     }
     if file.is_deletion_vector() {
         let last = check_vector(table.storage(), &file, &mut findings).await?;
         let data_file = file.referenced_data_file().map(str::to_owned);
-        last_positions.extend(data_file.zip(last.map(|last| (last, file.file_path().to_owned()))));
+        last_positions.extend(data_file.zip(last.map(|last| (last, file.path().to_owned()))));
     } else if let Some((checker, columns)) = rows.as_deref() {
         last_positions = checker.check(file, columns, &mut findings).await?;
     }

@@ -108,7 +108,7 @@ async fn groups_commit_separately_and_a_failure_keeps_those_before() {
     let warehouse = Warehouse::with_storage(faults.storage()).await;
     let table = create(&warehouse, V3, "bucket(2, id)", &[]).await;
     let table = in_tens(table, 2).await;
-    let size = files(&table, "main").await.iter().map(|file| file.file_size_in_bytes()).max().unwrap();
+    let size = files(&table, "main").await.iter().map(|file| file.file_size()).max().unwrap();
     faults.inject(Fault::new(Verb::Put, Effect::Fail).on(".parquet").after(1));
     assert_error(table.compact().group_size(2 * size).await, Unavailable, ".parquet");
     faults.heal();

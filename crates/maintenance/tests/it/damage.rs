@@ -35,7 +35,7 @@ impl Victim {
             files(&table, "main").await.into_iter().partition(DataFile::is_deletion_vector);
         let head = table.metadata().current_snapshot().unwrap();
         let listed = table.manifests(head).await.unwrap();
-        let of = |content| listed.iter().find(|it| it.content() == content).unwrap().manifest_path().to_owned();
+        let of = |content| listed.iter().find(|it| it.content() == content).unwrap().path().to_owned();
         let (list, manifests) =
             (head.manifest_list().unwrap().to_owned(), [ManifestContent::Data, ManifestContent::Deletes].map(of));
         Self { warehouse, table, data, vector: vectors.remove(0), list, manifests }

@@ -142,7 +142,7 @@ async fn a_position_delete_file_that_repeats_the_row_goes() {
     let table = create(&warehouse, V2, "", &[]).await.append([people([0, 1])]).await.unwrap();
     let layout = Arc::new(to_arrow_schema(&position_delete_columns(schema().fields()).unwrap(), StringLayout::Plain));
     let arrow_schema::DataType::Struct(fields) = layout.field(2).data_type().clone() else { panic!("no row") };
-    let paths = StringArray::from(vec![files(&table, "main").await[0].file_path(), "gone"]);
+    let paths = StringArray::from(vec![files(&table, "main").await[0].path(), "gone"]);
     let row = StructArray::new(fields, people([0, 10]).columns().to_vec(), None);
     let columns = vec![Arc::new(paths) as ArrayRef, Arc::new(Int64Array::from(vec![0, 0])), Arc::new(row)];
     let location = format!("{}/data/deletes.parquet", table.metadata().location());
@@ -153,7 +153,7 @@ async fn a_position_delete_file_that_repeats_the_row_goes() {
     let file = DataFile::builder(location, FileFormat::Parquet)
         .content(FileContent::PositionDeletes)
         .record_count(2)
-        .file_size_in_bytes(size);
+        .file_size(size);
     let table = table.change_files().add([file.build().unwrap()]).await.unwrap();
 
     let table = table.erase(FILTER).await.unwrap().into_table();
@@ -179,7 +179,7 @@ async fn an_orphan_with_the_value_is_named_while_a_commit_may_need_it_and_delete
     for id in [10, 99] {
         let mut writer = DataWriter::new(&table);
         writer.write(people([id])).await.unwrap();
-        orphans.push(writer.finish().await.unwrap()[0].file_path().to_owned());
+        orphans.push(writer.finish().await.unwrap()[0].path().to_owned());
     }
     assert_error(table.erase(FILTER).await, Conflict, &orphans[0]);
     table.erase(FILTER).orphans_older_than_ms(i64::MAX).await.unwrap();
@@ -252,7 +252,7 @@ async fn a_copy_of_the_table_within_its_folder_is_named() {
     let backup = on_disk(table.metadata().location()).join("backup");
     fs::create_dir_all(backup.join("metadata")).unwrap();
     fs::copy(on_disk(table.metadata_location().unwrap()), backup.join("metadata/v1.metadata.json")).unwrap();
-    fs::copy(on_disk(files(&table, "main").await[0].file_path()), backup.join("000000_0")).unwrap();
+    fs::copy(on_disk(files(&table, "main").await[0].path()), backup.join("000000_0")).unwrap();
     assert_error(table.erase("id = 11").await, Conflict, "backup/000000_0");
 }
 
@@ -272,7 +272,7 @@ async fn the_manifest_list_of_a_commit_that_never_landed_goes_if_its_bounds_have
     let earlier = sastrugi_catalog::RegisterRequest::new(warehouse.name("t"), table.metadata_location().unwrap());
     let lost = table.append([people([10])]).await.unwrap();
     fs::remove_file(on_disk(lost.metadata_location().unwrap())).unwrap();
-    warehouse.catalog().register_table(earlier.overwrite()).await.unwrap();
+    warehouse.catalog().register_table(earlier.with_overwrite()).await.unwrap();
     warehouse.load("t").await.erase(FILTER).orphans_older_than_ms(i64::MAX).await.unwrap();
     assert_eq!(traces(&warehouse), [] as [PathBuf; 0]);
 }

@@ -87,7 +87,7 @@ async fn a_puffin_file_stays_until_its_last_vector_has_gone() {
     for (id, stays) in [(2, true), (12, false)] {
         table =
             table.delete(format!("id = {id}")).await.unwrap().expire().older_than_ms(ALL).await.unwrap().into_table();
-        assert_eq!(on_disk(shared.file_path()).exists(), stays);
+        assert_eq!(on_disk(shared.path()).exists(), stays);
         assert_sound(&table).await;
     }
 }
@@ -147,7 +147,7 @@ async fn nothing_is_deleted_if_a_manifest_that_stays_cannot_be_read() {
     let warehouse = Warehouse::new().await;
     let (table, _) = overwritten(create(&warehouse, V2, "", &[]).await, 2).await;
     let manifests = table.manifests(table.metadata().current_snapshot().unwrap()).await.unwrap();
-    std::fs::remove_file(on_disk(manifests[0].manifest_path())).unwrap();
+    std::fs::remove_file(on_disk(manifests[0].path())).unwrap();
     let (table, stored) = (warehouse.load("t").await, warehouse.files());
     assert_error(table.expire().older_than_ms(ALL).await, NotFound, "-m");
     assert_error(table.clean().older_than_ms(ALL).await, NotFound, "-m");

@@ -59,10 +59,10 @@ pub(crate) async fn orphans(warehouse: &Warehouse) -> BTreeSet<String> {
     for snapshot in table.metadata().snapshots() {
         stored.remove(snapshot.manifest_list().unwrap());
         for manifest in table.manifests(snapshot).await.unwrap().iter() {
-            stored.remove(manifest.manifest_path());
+            stored.remove(manifest.path());
         }
         for file in files_of(&table, snapshot).await {
-            stored.remove(file.file_path());
+            stored.remove(file.path());
         }
     }
     stored
@@ -100,7 +100,7 @@ pub(crate) async fn column(table: &Table, branch: &str, name: &str) -> Vec<i64> 
 async fn files_of(table: &Table, snapshot: &sastrugi_spec::table::Snapshot) -> Vec<DataFile> {
     let mut files = Vec::new();
     for manifest in table.manifests(snapshot).await.unwrap().iter() {
-        let ty = table.metadata().partition_type(table.metadata().spec(manifest.partition_spec_id()).unwrap());
+        let ty = table.metadata().partition_type(table.metadata().spec(manifest.spec_id()).unwrap());
         let bytes = table.manifest_bytes(manifest).await.unwrap();
         let entries = ManifestReader::new(manifest, &ty, &bytes).unwrap().entries().unwrap();
         files.extend(entries.into_iter().filter(|entry| entry.is_live()).map(|entry| entry.into_data_file()));

@@ -7,7 +7,11 @@ mod compact_races;
 mod damage;
 mod erase;
 mod expire;
+mod expire_races;
+#[cfg(unix)]
+mod file_size_limit;
 mod fixture;
+mod full_disk;
 mod health;
 mod people;
 mod rewrite;

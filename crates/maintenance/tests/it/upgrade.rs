@@ -121,7 +121,7 @@ async fn a_position_past_the_end_of_its_file_is_dropped() {
     let fixture = Fixture::empty(Warehouse::new().await, V2, "file").await;
     let table = fixture.table.append([ids(0..3)]).await.unwrap();
     let real = files(&table, "main").await.remove(0);
-    let longer = DataFile::builder(real.file_path(), FileFormat::Parquet).record_count(9).file_size_in_bytes(1);
+    let longer = DataFile::builder(real.path(), FileFormat::Parquet).record_count(9).file_size(1);
     let mut writer = PositionDeleteWriter::new(&table);
     writer.delete_from_new_file(&longer.partition(real.spec_id(), real.partition().clone()).build().unwrap(), [1, 8]);
     let table = table.change_files().add(writer.finish().await.unwrap().into_parts().0).await.unwrap();

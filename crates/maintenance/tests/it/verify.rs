@@ -21,16 +21,16 @@ fn long(number: i64) -> apache_avro::types::Value {
 }
 
 const SHALLOW: &[Damage] = &[
-    (MissingFile, ".parquet", |it| fs::remove_file(on_disk(it.data[0].file_path())).unwrap()),
+    (MissingFile, ".parquet", |it| fs::remove_file(on_disk(it.data[0].path())).unwrap()),
     (MissingFile, "-m0.avro", |it| fs::remove_file(it.manifest()).unwrap()),
     (MissingFile, "snap-", |it| fs::remove_file(it.list()).unwrap()),
-    (MissingFile, ".puffin", |it| fs::remove_file(on_disk(it.vector.file_path())).unwrap()),
+    (MissingFile, ".puffin", |it| fs::remove_file(on_disk(it.vector.path())).unwrap()),
     (MissingFile, ".stats", |it| fs::remove_file(on_disk(it.table.metadata().statistics()[0].path())).unwrap()),
-    (FileSize, ".parquet", |it| edit_bytes(on_disk(it.data[0].file_path()), |bytes| bytes.truncate(100))),
+    (FileSize, ".parquet", |it| edit_bytes(on_disk(it.data[0].path()), |bytes| bytes.truncate(100))),
     (FileSize, "-m0.avro", |it| it.edit_listed("manifest_length", Long(5))),
     (Unreadable, "-m0.avro", |it| edit_bytes(it.manifest(), |bytes| bytes.truncate(bytes.len() - 20))),
     (Unreadable, "snap-", |it| edit_bytes(it.list(), |bytes| bytes[0] = b'X')),
-    (Unreadable, "checksum", |it| edit_bytes(on_disk(it.vector.file_path()), |bytes| bytes[30] ^= 1)),
+    (Unreadable, "checksum", |it| edit_bytes(on_disk(it.vector.path()), |bytes| bytes[30] ^= 1)),
     (Unreadable, "no partition spec 9", |it| it.edit_listed("partition_spec_id", Int(9))),
     (Metadata, "schema 7", |it| it.edit_metadata("/snapshots/0/schema-id", 7)),
     (Summary, "total-records", |it| it.edit_metadata("/snapshots/1/summary/total-records", "21")),
@@ -41,10 +41,12 @@ const SHALLOW: &[Damage] = &[
     (SequenceNumber, "newer than the manifest", |it| it.edit_entry("sequence_number", Long(2))),
     (SequenceNumber, "newer than snapshot", |it| it.edit_listed("sequence_number", Long(5))),
     (SequenceNumber, "lowest sequence number", |it| it.edit_entry("sequence_number", Long(0))),
+    (SequenceNumber, "beyond last-sequence-number", |it| it.edit_metadata("/last-sequence-number", 1)),
+    (Metadata, "beyond last-column-id", |it| it.edit_metadata("/last-column-id", 1)),
     (RowId, "beyond next-row-id", |it| it.edit_metadata("/next-row-id", 5)),
     (RowId, "overlap those of", |it| it.edit_entry("data_file.first_row_id", Long(3))),
     (RowId, "no row ids", |it| it.edit_listed("first_row_id", Null)),
-    (Duplicate, "has it twice", |it| it.edit_entry("data_file.file_path", Text(it.data[1].file_path().into()))),
+    (Duplicate, "has it twice", |it| it.edit_entry("data_file.file_path", Text(it.data[1].path().into()))),
     (Duplicate, "it lists", |it| edit_avro(it.list(), |records| records.push(records[1].clone()))),
     (Deletes, "number of positions", |it| it.edit_vector_entry(0, "data_file.record_count", Long(2))),
     (Deletes, "two deletion vectors", |it| {
@@ -67,7 +69,7 @@ const SHALLOW: &[Damage] = &[
 
 /// These change no size, and no number that another contradicts.
 const DEEP: &[Damage] = &[
-    (Unreadable, ".parquet", |it| edit_bytes(on_disk(it.data[0].file_path()), |bytes| bytes[4..60].fill(0xff))),
+    (Unreadable, ".parquet", |it| edit_bytes(on_disk(it.data[0].path()), |bytes| bytes[4..60].fill(0xff))),
     (Metrics, "id has a value outside", |it| it.edit_entry("data_file.lower_bounds.0.value", long(1))),
     (Metrics, "nulls in age", |it| it.edit_entry("data_file.null_value_counts.2.value", Long(0))),
     (Partition, "not of its id_trunc", |it| it.edit_entry("data_file.partition.id_trunc", Long(5))),
@@ -109,11 +111,11 @@ async fn two_copies_of_a_row_with_one_id_are_found() {
     let table = copied.change_files().add(victim.data.clone()).await.unwrap();
     assert_sound(&table).await;
     let copy = crate::fixture::files(&copied, "main").await.remove(0);
-    let twin = format!("{}.twin.parquet", copy.file_path());
-    fs::copy(on_disk(copy.file_path()), on_disk(&twin)).unwrap();
-    let twin = sastrugi_spec::manifest::DataFile::builder(twin, copy.file_format())
+    let twin = format!("{}.twin.parquet", copy.path());
+    fs::copy(on_disk(copy.path()), on_disk(&twin)).unwrap();
+    let twin = sastrugi_spec::manifest::DataFile::builder(twin, copy.format())
         .partition(copy.spec_id(), copy.partition().clone());
-    let twin = twin.record_count(copy.record_count()).file_size_in_bytes(copy.file_size_in_bytes()).build().unwrap();
+    let twin = twin.record_count(copy.record_count()).file_size(copy.file_size()).build().unwrap();
     let report = table.append_files([twin]).await.unwrap().verify().deep().await.unwrap();
     assert_eq!(report.findings().iter().map(|it| it.kind()).collect::<Vec<_>>(), [RowId]);
 }

@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, future};
-use sastrugi_avro::{Header, Limits, Schema};
+use sastrugi_avro::{Header, Schema};
+use sastrugi_spec::internal::avro_limits as limits;
 use sastrugi_spec::limits::MAX_BLOCK_BYTES;
 use sastrugi_spec::{Error, Result};
 
@@ -82,10 +83,6 @@ impl AvroFile {
         });
         Ok(pieces.boxed())
     }
-}
-
-fn limits() -> Limits {
-    Limits::default().with_block_size(MAX_BLOCK_BYTES)
 }
 
 fn is_truncation(error: &sastrugi_avro::Error) -> bool {

@@ -16,7 +16,7 @@ use super::Changes;
 use super::files::difference;
 use super::matching::Matcher;
 use crate::TaskReader;
-use crate::plan::BoundScan;
+use crate::plan::{BoundScan, version_at};
 use crate::read::assemble;
 use crate::rewriting::read_numbered;
 
@@ -34,9 +34,9 @@ pub(super) struct CommitReader {
 
 impl CommitReader {
     pub(super) fn new(changes: &Changes) -> Result<Self> {
-        let (table, version) = (&changes.table, changes.end.version());
-        let scan = BoundScan::new(table, &version, changes.columns.as_deref(), &changes.filter, None)?;
-        let (own, all) = (version.resolve(table.metadata())?.1, scan.all_columns());
+        let (table, end) = (&changes.table, Some(&changes.end));
+        let scan = BoundScan::new(table, end, changes.columns.as_deref(), &changes.filter, None)?;
+        let (own, all) = (version_at(end, table.metadata())?.1, scan.all_columns());
         let key = match changes.update_key.as_deref() {
             None => Vec::new(),
             Some([]) if !own.identifier_field_ids().is_empty() => own.identifier_field_ids().to_vec(),

@@ -63,19 +63,24 @@ pub(super) async fn difference(
 
 /// The data manifests whose rows are the same in both. A change to the deletes may concern any of them.
 fn unchanged_manifests(before: &[ManifestFile], after: &[ManifestFile]) -> HashSet<String> {
-    let paths = |list: &[ManifestFile], content| -> HashSet<String> {
-        let live = list.iter().filter(|manifest| manifest.content() == content && manifest.may_have_live_files());
-        live.map(|manifest| manifest.manifest_path().to_owned()).collect()
+    // A manifest that is listed twice gives its rows twice.
+    let listings = |list: &[ManifestFile], content| {
+        let mut counts = HashMap::<String, usize>::new();
+        for manifest in list.iter().filter(|manifest| manifest.content() == content && manifest.may_have_live_files()) {
+            *counts.entry(manifest.path().to_owned()).or_default() += 1;
+        }
+        counts
     };
-    match paths(before, ManifestContent::Deletes) == paths(after, ManifestContent::Deletes) {
-        true => &paths(before, ManifestContent::Data) & &paths(after, ManifestContent::Data),
-        false => HashSet::new(),
+    if listings(before, ManifestContent::Deletes) != listings(after, ManifestContent::Deletes) {
+        return HashSet::new();
     }
+    let (before, after) = (listings(before, ManifestContent::Data), listings(after, ManifestContent::Data));
+    before.into_iter().filter(|(path, count)| after.get(path) == Some(count)).map(|(path, _)| path).collect()
 }
 
 fn delete_files(task: &ScanTask, only: Option<FileContent>) -> HashSet<(&str, Option<u64>)> {
     let files = task.deletes().filter(|file| only.is_none_or(|content| file.content() == content));
-    files.map(|file| (file.path(), file.vector_range().map(|range| range.start))).collect()
+    files.map(|file| file.key()).collect()
 }
 
 /// The rows of one data file that its new deletes take away, and those that they bring back.

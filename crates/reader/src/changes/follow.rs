@@ -8,10 +8,12 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
+use sastrugi_spec::table::Revision;
 use sastrugi_spec::{Error, Result, SnapshotId};
 
-use super::{Changes, End};
+use super::Changes;
 use crate::parallel::until_error;
+use crate::plan::version_at;
 
 /// What a [`ChangeStream`] yields.
 #[derive(Clone, Debug)]
@@ -54,13 +56,13 @@ impl Changes {
     /// ```
     pub fn follow(self, interval: Duration) -> ChangeStream {
         let rounds = stream::try_unfold((self, 0, Duration::ZERO), move |(mut changes, ordinal, wait)| async move {
-            if matches!(changes.end, End::Snapshot(_)) {
+            if matches!(changes.end, Revision::Snapshot(_)) {
                 return Err(changes.named(Error::invalid("a stream that follows a branch has no last snapshot")));
             }
             tokio::time::sleep(wait).await;
             changes.table = changes.table.refresh().await?;
-            let (events, ordinal) = changes.events(ordinal)?;
-            let head = changes.end.version().resolve(changes.table.metadata())?.0.map(|head| head.id());
+            let (events, ordinal) = changes.events(changes.bind()?, changes.table.metadata(), ordinal)?;
+            let head = version_at(Some(&changes.end), changes.table.metadata())?.0.map(|head| head.id());
             let wait = if head == changes.after { interval } else { Duration::ZERO };
             changes.after = head;
             Ok(Some((events, (changes, ordinal, wait))))

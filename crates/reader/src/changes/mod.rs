@@ -12,7 +12,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::expr::Filter;
-use sastrugi_spec::table::{MAIN_BRANCH, Operation};
+use sastrugi_spec::table::{MAIN_BRANCH, Operation, Revision, TableMetadata};
 use sastrugi_spec::{ColumnPath, Error, Result, SnapshotId};
 
 use self::commit::CommitReader;
@@ -51,18 +51,12 @@ use crate::{BatchStream, ScanMetrics};
 pub struct Changes {
     table: Table,
     after: Option<SnapshotId>,
-    end: End,
+    end: Revision,
     columns: Option<Vec<ColumnPath>>,
     filter: Filter,
     /// Empty for the table's own key.
     update_key: Option<Vec<ColumnPath>>,
     appends_only: bool,
-}
-
-#[derive(Clone, Debug)]
-enum End {
-    Snapshot(SnapshotId),
-    Reference(String),
 }
 
 impl Changes {
@@ -72,7 +66,7 @@ impl Changes {
         Self {
             table: table.clone(),
             after: None,
-            end: End::Reference(MAIN_BRANCH.to_owned()),
+            end: Revision::Reference(MAIN_BRANCH.to_owned()),
             columns: None,
             filter: Filter::default(),
             update_key: None,
@@ -87,12 +81,12 @@ impl Changes {
 
     /// Ends with this snapshot, and reads with its schema.
     pub fn to(self, id: impl Into<SnapshotId>) -> Self {
-        Self { end: End::Snapshot(id.into()), ..self }
+        Self { end: Revision::Snapshot(id.into()), ..self }
     }
 
     /// Ends with the head of this branch, or with this tag.
     pub fn reference(self, name: impl Into<String>) -> Self {
-        Self { end: End::Reference(name.into()), ..self }
+        Self { end: Revision::Reference(name.into()), ..self }
     }
 
     /// Returns only these columns before the three of the change: see [`Scan::select`](crate::Scan::select). A change
@@ -118,14 +112,15 @@ impl Changes {
     }
 
     /// Returns the rows of appends alone, as Spark's incremental read does. Deletes and overwrites are passed over,
-    /// with any rows that they add.
+    /// with any rows that they add, and so is a snapshot that names no operation. Without [`after`](Self::after), the
+    /// feed still starts with every row of the oldest snapshot, whatever wrote them.
     pub fn appends_only(self) -> Self {
         Self { appends_only: true, ..self }
     }
 
     /// The schema of the batches. It reads nothing.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(CommitReader::new(self).map_err(|error| self.named(error))?.schema())
+        Ok(self.bind()?.schema())
     }
 
     /// Starts reading.
@@ -134,11 +129,15 @@ impl Changes {
     /// [`NotFound`](sastrugi_spec::ErrorKind::NotFound) if the starting snapshot or one since has expired, and
     /// [`InvalidInput`](sastrugi_spec::ErrorKind::InvalidInput) if the last does not descend from it.
     pub async fn stream(mut self) -> Result<BatchStream> {
-        if !self.table.has_history() {
-            self.table = self.table.refresh().await?;
+        let history = self.table.with_history().await?;
+        // A branch ends where this version has it, though the history may be of a later one.
+        if matches!(self.end, Revision::Snapshot(_)) {
+            self.table = history.clone();
         }
-        let rows = self.events(0)?.0.try_filter_map(|event| std::future::ready(Ok(event.into_rows())));
-        Ok(BatchStream::new(self.schema()?, ScanMetrics::default(), rows))
+        let reader = self.bind()?;
+        let (schema, (events, _)) = (reader.schema(), self.events(reader, history.metadata(), 0)?);
+        let rows = events.try_filter_map(|event| std::future::ready(Ok(event.into_rows())));
+        Ok(BatchStream::new(schema, ScanMetrics::default(), rows))
     }
 
     /// Reads everything into memory.
@@ -146,11 +145,19 @@ impl Changes {
         self.stream().await?.try_collect().await
     }
 
+    fn bind(&self) -> Result<CommitReader> {
+        CommitReader::new(self).map_err(|error| self.named(error))
+    }
+
     /// The rows and the position of each commit, and the next ordinal.
-    fn events(&self, mut ordinal: i32) -> Result<(BoxStream<'static, Result<ChangeEvent>>, i32)> {
-        let reader = CommitReader::new(self).map_err(|error| self.named(error))?;
+    fn events(
+        &self,
+        reader: CommitReader,
+        history: &TableMetadata,
+        mut ordinal: i32,
+    ) -> Result<(BoxStream<'static, Result<ChangeEvent>>, i32)> {
         let mut commits = Vec::new();
-        for (parent, snapshot) in range::commits(self).map_err(|error| self.named(error))? {
+        for (parent, snapshot) in range::commits(self, history).map_err(|error| self.named(error))? {
             let operation = snapshot.summary().operation();
             let counts = parent.is_none() || *operation != Operation::Replace;
             let is_read = parent.is_none() || (counts && (!self.appends_only || *operation == Operation::Append));

@@ -1,30 +1,23 @@
 //! Which commits lie between two snapshots.
 
-use sastrugi_spec::table::Snapshot;
+use sastrugi_spec::table::{Snapshot, TableMetadata};
 use sastrugi_spec::{Error, Result};
 
-use super::{Changes, End};
-use crate::plan::Version;
-
-impl End {
-    pub(super) fn version(&self) -> Version {
-        match self {
-            Self::Snapshot(id) => Version::Snapshot(*id),
-            Self::Reference(name) => Version::Reference(name.clone()),
-        }
-    }
-}
+use super::Changes;
+use crate::plan::version_at;
 
 /// Oldest first, each after the snapshot that it is compared with.
-pub(super) fn commits(changes: &Changes) -> Result<Vec<(Option<Snapshot>, Snapshot)>> {
-    let metadata = changes.table.metadata();
-    let end = changes.end.version().resolve(metadata)?.0;
-    let line = end.into_iter().flat_map(|end| metadata.ancestors(end.id()));
+pub(super) fn commits(changes: &Changes, history: &TableMetadata) -> Result<Vec<(Option<Snapshot>, Snapshot)>> {
+    let end = version_at(Some(&changes.end), changes.table.metadata())?.0;
+    if let Some(id) = end.map(Snapshot::id).filter(|id| history.snapshot(*id).is_none()) {
+        return Err(Error::not_found(format_args!("the last snapshot {id} has expired")));
+    }
+    let line = end.into_iter().flat_map(|end| history.ancestors(end.id()));
     let mut line: Vec<_> = line.take_while(|snapshot| Some(snapshot.id()) != changes.after).cloned().collect();
     line.reverse();
 
     let Some(id) = changes.after else { return Ok(with_parents(None, line)) };
-    let start = metadata.snapshot(id).ok_or_else(|| {
+    let start = history.snapshot(id).ok_or_else(|| {
         Error::not_found(format_args!("the starting snapshot {id} has expired, or is not of this table"))
     })?;
     let reached = line.first().map_or(end.map(Snapshot::id), Snapshot::parent_id);

@@ -26,7 +26,8 @@ const COUNTS: [(&str, Count); 4] = [
     ("nan_value_count", ColumnMetrics::nan_count),
 ];
 type Bound = fn(&ColumnMetrics) -> Option<&[u8]>;
-const BOUNDS: [(&str, Bound); 2] = [("lower_bound", ColumnMetrics::lower), ("upper_bound", ColumnMetrics::upper)];
+const BOUNDS: [(&str, Bound); 2] =
+    [("lower_bound", ColumnMetrics::lower_bound), ("upper_bound", ColumnMetrics::upper_bound)];
 
 pub(super) struct FileRows {
     of_entries: bool,
@@ -36,7 +37,7 @@ pub(super) struct FileRows {
 }
 
 impl FileRows {
-    pub(super) fn new(metadata: &TableMetadata, kind: MetadataTable) -> Self {
+    pub(super) fn new(metadata: &TableMetadata, kind: MetadataTable) -> Result<Self> {
         let schema = metadata.current_schema();
         let named = |field: &Field| Some(field.clone().with_name(schema.path(field.id())?.parts().join(".")));
         let primitive = schema.all_fields().filter(|field| field.ty().is_primitive() && *field.ty() != Type::Variant);
@@ -44,7 +45,7 @@ impl FileRows {
         leaves.sort_by(|a, b| a.name().cmp(b.name()));
         leaves.dedup_by(|a, b| a.name() == b.name());
         let of_entries = matches!(kind, MetadataTable::Entries | MetadataTable::AllEntries);
-        Self { of_entries, partition: UnifiedPartition::of(metadata), leaves }
+        Ok(Self { of_entries, partition: UnifiedPartition::of(metadata)?, leaves })
     }
 
     pub(super) fn layout(&self) -> Result<Layout> {
@@ -122,12 +123,12 @@ impl FileRows {
         let list = |values: Vec<Option<Value>>| Some(values).filter(|values| !values.is_empty()).map(Value::List);
         let mut row = vec![
             some(file.content() as i32),
-            some(file.file_path()),
-            some(file.file_format().as_str().to_ascii_uppercase()),
+            some(file.path()),
+            some(file.format().as_str().to_ascii_uppercase()),
             some(file.spec_id().0),
         ];
         row.extend(self.partition.column_of(file));
-        row.extend([long(file.record_count()), long(file.file_size_in_bytes())]);
+        row.extend([long(file.record_count()), long(file.file_size())]);
         row.extend(COUNTS.map(|(_, count)| by_id(&|metrics| long(count(metrics)))));
         row.extend(BOUNDS.map(|(_, bound)| by_id(&|metrics| Some(Value::Binary(bound(metrics)?.to_vec())))));
         row.extend([
@@ -138,7 +139,7 @@ impl FileRows {
             file.first_row_id().map(Value::from),
             file.referenced_data_file().map(Value::from),
             long(file.content_offset()),
-            long(file.content_size_in_bytes()),
+            long(file.content_size()),
         ]);
         row
     }

@@ -30,7 +30,7 @@ pub(super) fn snapshots(metadata: &TableMetadata) -> Vec<Row> {
             instant(snapshot.timestamp_ms()),
             id(snapshot.id()),
             id(snapshot.parent_id()),
-            some(snapshot.summary().operation().as_str()),
+            snapshot.summary().named_operation().map(|operation| operation.as_str().into()),
             snapshot.manifest_list().map(Value::from),
             Some(Value::Map(summary.collect())),
         ]
@@ -95,10 +95,10 @@ pub(super) fn metadata_log_layout() -> Result<Layout> {
 
 pub(super) fn metadata_log(table: &Table) -> Vec<Row> {
     let metadata = table.metadata();
-    let earlier = metadata.metadata_log().iter().map(|entry| (entry.timestamp_ms(), entry.metadata_file()));
+    let earlier = metadata.metadata_log().iter().map(|entry| (entry.timestamp_ms(), entry.path()));
     let current = table.metadata_location().map(|file| (metadata.last_updated_ms(), file));
     let rows = earlier.chain(current).map(|(time, file)| {
-        let latest = metadata.snapshot_as_of(time);
+        let latest = metadata.snapshot_as_of_ms(time);
         let schema = latest.and_then(Snapshot::schema_id).map(|id| id.0.into());
         vec![
             instant(time),

@@ -52,9 +52,9 @@ pub(super) fn batches(
 fn row(metadata: &TableMetadata, manifest: &ManifestFile) -> Row {
     let mut row = vec![
         some(manifest.content() as i32),
-        some(manifest.manifest_path()),
-        long(manifest.manifest_length()),
-        some(manifest.partition_spec_id().0),
+        some(manifest.path()),
+        long(manifest.file_size()),
+        some(manifest.spec_id().0),
         manifest.added_snapshot_id().map(|id| id.0.into()),
     ];
     let counts = [manifest.added_files_count(), manifest.existing_files_count(), manifest.deleted_files_count()];
@@ -66,7 +66,7 @@ fn row(metadata: &TableMetadata, manifest: &ManifestFile) -> Row {
 }
 
 fn summaries(metadata: &TableMetadata, manifest: &ManifestFile) -> Option<Vec<Option<Value>>> {
-    let spec = metadata.spec(manifest.partition_spec_id())?;
+    let spec = metadata.spec(manifest.spec_id())?;
     let types = metadata.partition_type(spec);
     let summaries =
         manifest.partitions().iter().zip(spec.fields()).zip(types.fields()).map(|((summary, field), typed)| {

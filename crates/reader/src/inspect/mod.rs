@@ -14,6 +14,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::{ManifestContent, ManifestFile};
+use sastrugi_spec::table::Revision;
 use sastrugi_spec::table::{Snapshot, TableMetadata};
 use sastrugi_spec::{Error, Result, SnapshotId};
 
@@ -21,7 +22,7 @@ use self::files::FileRows;
 pub use self::kind::MetadataTable;
 pub use self::rows::{Layout, Row, int, long};
 use crate::entries::distinct_manifests;
-use crate::plan::Version;
+use crate::plan::version_at;
 use crate::{BatchStream, ScanMetrics};
 
 /// A read of one of a table's [metadata tables](MetadataTable), which have the columns that Spark gives them.
@@ -41,28 +42,33 @@ use crate::{BatchStream, ScanMetrics};
 pub struct Inspect {
     table: Table,
     kind: MetadataTable,
-    version: Version,
+    revision: Option<Revision>,
 }
 
 impl Inspect {
     /// A read of this metadata table, as of the current snapshot.
     pub fn new(table: &Table, kind: MetadataTable) -> Self {
-        Self { table: table.clone(), kind, version: Version::Current }
+        Self { table: table.clone(), kind, revision: None }
     }
 
     /// Describes this snapshot, in place of any that was chosen before.
     pub fn snapshot(self, id: impl Into<SnapshotId>) -> Self {
-        Self { version: Version::Snapshot(id.into()), ..self }
+        self.at(Revision::Snapshot(id.into()))
     }
 
     /// Describes the snapshot that was current at this time, in milliseconds since 1970 UTC.
     pub fn as_of_ms(self, timestamp_ms: i64) -> Self {
-        Self { version: Version::AsOf(timestamp_ms), ..self }
+        self.at(Revision::AsOfMs(timestamp_ms))
     }
 
     /// Describes the snapshot of this branch or tag.
     pub fn reference(self, name: impl Into<String>) -> Self {
-        Self { version: Version::Reference(name.into()), ..self }
+        self.at(Revision::Reference(name.into()))
+    }
+
+    /// Describes the snapshot that `revision` names.
+    pub fn at(self, revision: impl Into<Revision>) -> Self {
+        Self { revision: Some(revision.into()), ..self }
     }
 
     /// The schema of the batches, which follows the table's current columns. It reads nothing.
@@ -77,12 +83,15 @@ impl Inspect {
     pub async fn stream(mut self) -> Result<BatchStream> {
         let table = self.table.clone();
         let of_table = move |error: Error| error.with_table("inspect", &table);
-        let is_current = self.kind.is_of_one_snapshot() && matches!(self.version, Version::Current);
-        if !self.table.has_history() && (!is_current || self.kind == MetadataTable::Partitions) {
-            self.table = self.table.refresh().await?;
+        // A branch is where this version has it, though the history may be of a later one.
+        let is_head = self.kind.is_of_one_snapshot() && matches!(self.revision, None | Some(Revision::Reference(_)));
+        let head = is_head.then(|| self.snapshots());
+        if !is_head || self.kind == MetadataTable::Partitions {
+            self.table = self.table.with_history().await?;
         }
+        let snapshots = head.unwrap_or_else(|| self.snapshots()).map_err(&of_table)?;
         let layout = self.layout(self.table.metadata()).map_err(&of_table)?;
-        let batches = self.batches(layout.clone()).await.map_err(&of_table)?;
+        let batches = self.batches(snapshots, layout.clone()).await.map_err(&of_table)?;
         let batches = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).map_err(of_table);
         Ok(BatchStream::new(layout.arrow(), ScanMetrics::default(), batches))
     }
@@ -102,13 +111,17 @@ impl Inspect {
             M::Manifests | M::AllManifests => manifests::layout(self.kind == M::AllManifests),
             M::Partitions => partitions::layout(metadata),
             M::PositionDeletes => position_deletes::layout(metadata),
-            _ => FileRows::new(metadata, self.kind).layout(),
+            _ => FileRows::new(metadata, self.kind)?.layout(),
         }
     }
 
-    async fn batches(&self, layout: Layout) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    async fn batches(
+        &self,
+        snapshots: Vec<Snapshot>,
+        layout: Layout,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         use MetadataTable as M;
-        let (table, metadata, snapshots) = (&self.table, self.table.metadata(), self.snapshots()?);
+        let (table, metadata) = (&self.table, self.table.metadata());
         let rows = match self.kind {
             M::Snapshots => history::snapshots(metadata),
             M::History => history::history(metadata),
@@ -117,10 +130,10 @@ impl Inspect {
             M::Manifests | M::AllManifests => {
                 return Ok(manifests::batches(table, snapshots, self.kind == M::AllManifests, layout));
             }
-            M::Partitions => partitions::rows(metadata, partitions::totals(table, snapshots.first()).await?),
+            M::Partitions => partitions::rows(metadata, partitions::totals(table, snapshots.first()).await?)?,
             M::PositionDeletes => return position_deletes::batches(table, self.manifests(&snapshots).await?, layout),
             _ => {
-                return Ok(FileRows::new(metadata, self.kind).batches(
+                return Ok(FileRows::new(metadata, self.kind)?.batches(
                     table,
                     self.manifests(&snapshots).await?,
                     layout,
@@ -132,11 +145,11 @@ impl Inspect {
 
     fn snapshots(&self) -> Result<Vec<Snapshot>> {
         let metadata = self.table.metadata();
-        match &self.version {
-            version if self.kind.is_of_one_snapshot() => {
-                Ok(version.resolve(metadata)?.0.into_iter().cloned().collect())
+        match &self.revision {
+            revision if self.kind.is_of_one_snapshot() => {
+                Ok(version_at(revision.as_ref(), metadata)?.0.into_iter().cloned().collect())
             }
-            Version::Current => Ok(metadata.snapshots().to_vec()),
+            None => Ok(metadata.snapshots().to_vec()),
             _ => Err(Error::invalid(format_args!("{} is of the whole history, so it takes no snapshot", self.kind))),
         }
     }
@@ -148,7 +161,10 @@ impl Inspect {
             M::DeleteFiles | M::AllDeleteFiles | M::PositionDeletes => Some(ManifestContent::Deletes),
             _ => None,
         };
-        let mut manifests = distinct_manifests(&self.table, snapshots).await?;
+        let mut manifests = match snapshots {
+            [snapshot] if self.kind.is_of_one_snapshot() => self.table.manifests(snapshot).await?.to_vec(),
+            _ => distinct_manifests(&self.table, snapshots).await?,
+        };
         manifests.retain(|manifest| only.is_none_or(|content| manifest.content() == content));
         Ok(manifests)
     }

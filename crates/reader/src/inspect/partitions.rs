@@ -10,7 +10,7 @@ use sastrugi_spec::{Field, Partition, Result, SnapshotId, SpecId, Transform, Typ
 
 use super::rows::{Layout, Row, instant, int, long, optional, record, required, some, struct_of};
 use crate::entries::live_entries;
-use crate::plan::unified_partition_fields;
+use crate::plan::{check_partition_ids, unified_partition_fields};
 
 /// The fields of every spec as one struct.
 #[derive(Debug)]
@@ -22,8 +22,9 @@ pub struct UnifiedPartition {
 }
 
 impl UnifiedPartition {
-    /// That of the table's current schema.
-    pub fn of(metadata: &TableMetadata) -> Self {
+    /// That of the table's current schema. It fails if specs give one id to different fields.
+    pub fn of(metadata: &TableMetadata) -> Result<Self> {
+        check_partition_ids(metadata)?;
         let fields = unified_partition_fields(metadata, metadata.current_schema());
         let places = metadata.specs().iter().map(|spec| {
             let place = |field: &Field| {
@@ -32,7 +33,7 @@ impl UnifiedPartition {
             };
             (spec.id(), fields.iter().map(place).collect())
         });
-        Self { places: places.collect(), fields }
+        Ok(Self { places: places.collect(), fields })
     }
 
     fn values_of(&self, file: &DataFile) -> Partition {
@@ -80,7 +81,7 @@ pub struct PartitionTotals {
 /// Sorted by partition, with nulls first. Specs that give a file the same values are counted apart.
 pub async fn totals(table: &Table, snapshot: Option<&Snapshot>) -> Result<Vec<PartitionTotals>> {
     let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
-    let (metadata, unified) = (table.metadata(), UnifiedPartition::of(table.metadata()));
+    let (metadata, unified) = (table.metadata(), UnifiedPartition::of(table.metadata())?);
     let mut entries = live_entries(table, table.manifests(snapshot).await?.to_vec());
     let mut all = HashMap::<_, PartitionTotals>::new();
     while let Some(entry) = entries.try_next().await? {
@@ -88,7 +89,7 @@ pub async fn totals(table: &Table, snapshot: Option<&Snapshot>) -> Result<Vec<Pa
         let totals = all.entry((unified.values_of(file), file.spec_id())).or_default();
         let kind = match file.content() {
             FileContent::Data => {
-                totals.data_bytes = totals.data_bytes.saturating_add(file.file_size_in_bytes());
+                totals.data_bytes = totals.data_bytes.saturating_add(file.file_size());
                 &mut totals.data
             }
             FileContent::EqualityDeletes => &mut totals.equality_files,
@@ -108,7 +109,7 @@ pub async fn totals(table: &Table, snapshot: Option<&Snapshot>) -> Result<Vec<Pa
 }
 
 pub(super) fn layout(metadata: &TableMetadata) -> Result<Layout> {
-    let key = UnifiedPartition::of(metadata).field().map(|partition| [partition, required("spec_id", Type::Int)]);
+    let key = UnifiedPartition::of(metadata)?.field().map(|partition| [partition, required("spec_id", Type::Int)]);
     Layout::new(key.into_iter().flatten().chain([
         required("record_count", Type::Long),
         required("file_count", Type::Int),
@@ -123,8 +124,8 @@ pub(super) fn layout(metadata: &TableMetadata) -> Result<Layout> {
 }
 
 /// Spark shows equal values as one partition, under the spec that was written to last.
-pub(super) fn rows(metadata: &TableMetadata, all: Vec<PartitionTotals>) -> Vec<Row> {
-    let is_partitioned = UnifiedPartition::of(metadata).field().is_some();
+pub(super) fn rows(metadata: &TableMetadata, all: Vec<PartitionTotals>) -> Result<Vec<Row>> {
+    let is_partitioned = UnifiedPartition::of(metadata)?.field().is_some();
     let rows = all.chunk_by(|a, b| a.partition == b.partition).filter_map(|alike| {
         let last = alike.iter().max_by_key(|totals| totals.last_update)?;
         let sum = |count: fn(&PartitionTotals) -> u64| alike.iter().map(count).fold(0, u64::saturating_add);
@@ -142,5 +143,5 @@ pub(super) fn rows(metadata: &TableMetadata, all: Vec<PartitionTotals>) -> Vec<R
         ];
         Some(key.into_iter().flatten().chain(values).collect())
     });
-    rows.collect()
+    Ok(rows.collect())
 }

@@ -9,24 +9,24 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, future};
 use sastrugi_arrow::repeat_value;
 use sastrugi_catalog::Table;
 use sastrugi_spec::manifest::{DataFile, FileContent, ManifestFile};
-use sastrugi_spec::puffin::DeletionVector;
+
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, Field, FormatVersion, NameMapping, Result, Schema, Type};
 use sastrugi_storage::Storage;
-use sastrugi_storage::internal::{Workers, compute};
+use sastrugi_storage::internal::Workers;
 
 use super::partitions::UnifiedPartition;
 use super::rows::{Layout, long, optional, required, some};
 use crate::TaskReader;
 use crate::entries::live_entries;
 use crate::read::assemble;
-use crate::stored_rows::{StoredRows, position_delete_columns};
+use crate::stored_rows::{StoredRows, position_delete_columns, stored_vector};
 
 const BATCH_ROWS: usize = 8192;
 
 /// The columns that are the same for every row of one delete file.
-fn file_fields(metadata: &TableMetadata) -> Vec<Field> {
-    let mut fields = Vec::from_iter(UnifiedPartition::of(metadata).field());
+fn file_fields(metadata: &TableMetadata, partition: &UnifiedPartition) -> Vec<Field> {
+    let mut fields = Vec::from_iter(partition.field());
     fields.extend([required("spec_id", Type::Int), required("delete_file_path", Type::String)]);
     if metadata.format_version() >= FormatVersion::V3 {
         fields.extend(["content_offset", "content_size_in_bytes"].map(|name| optional(name, Type::Long)));
@@ -36,7 +36,7 @@ fn file_fields(metadata: &TableMetadata) -> Vec<Field> {
 
 pub(super) fn layout(metadata: &TableMetadata) -> Result<Layout> {
     let stored = position_delete_columns(metadata.current_schema().fields())?;
-    Layout::new(stored.fields().iter().cloned().chain(file_fields(metadata)))
+    Layout::new(stored.fields().iter().cloned().chain(file_fields(metadata, &UnifiedPartition::of(metadata)?)))
 }
 
 pub(super) fn batches(
@@ -46,13 +46,14 @@ pub(super) fn batches(
 ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let (metadata, storage, workers) = (table.metadata(), table.storage().clone(), Workers::default());
     let stored = position_delete_columns(metadata.current_schema().fields())?;
-    let (partition, constants) = (UnifiedPartition::of(metadata), Layout::new(file_fields(metadata))?);
+    let partition = UnifiedPartition::of(metadata)?;
+    let constants = Layout::new(file_fields(metadata, &partition))?;
     let files = live_entries(table, manifests).map_ok(|entry| entry.into_data_file());
     let files = files.try_filter(|file| future::ready(file.content() == FileContent::PositionDeletes));
     let batches = files.map(move |file| {
         let file = file?;
-        let place = [some(file.spec_id().0), some(file.file_path())];
-        let range = [long(file.content_offset()), long(file.content_size_in_bytes())];
+        let place = [some(file.spec_id().0), some(file.path())];
+        let range = [long(file.content_offset()), long(file.content_size())];
         let constants =
             constants.batch(vec![partition.column_of(&file).into_iter().chain(place).chain(range).collect()])?;
         let layout = layout.clone();
@@ -68,16 +69,14 @@ fn positions(
     workers: &Workers,
     columns: &Schema,
 ) -> BoxStream<'static, Result<Vec<ArrayRef>>> {
-    let Some((offset, size)) = file.content_offset().zip(file.content_size_in_bytes()) else {
+    if !file.is_deletion_vector() {
         let mapping = Some(NameMapping::from_schema(columns));
         let rows = StoredRows::of(&file).read(&TaskReader::new(storage.clone()), workers, columns, mapping);
         return rows.map_ok(|batch| batch.into_parts().1).boxed();
-    };
+    }
     let storage = storage.clone();
     let decoded = async move {
-        let blob = storage.read_range(file.file_path(), offset..offset.saturating_add(size)).await?;
-        let vector =
-            compute(move || DeletionVector::decode(&blob)).await.map_err(|it| it.with_file(file.file_path()))?;
+        let vector = stored_vector(&storage, &file).await?;
         let path = some(file.referenced_data_file().unwrap_or_default());
         let mut next = 0;
         Ok(stream::iter(std::iter::from_fn(move || {

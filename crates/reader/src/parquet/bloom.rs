@@ -9,7 +9,7 @@ use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, Predicate};
 use sastrugi_spec::{Result, Value};
 
 use super::stats::StoredColumn;
-use super::{FileScan, chunk_range, undecodable};
+use super::{FileScan, chunk_range, thrift, undecodable};
 
 /// A bloom filter's header, and the smallest bitset after it, take at least this many bytes.
 const HEADER_BYTES: u64 = 32;
@@ -26,8 +26,10 @@ pub(super) async fn residual(file: &FileScan, group: &RowGroupMetaData, filter: 
     let (leaves, ranges): (Vec<usize>, Vec<Range<u64>>) = ranges.into_iter().unzip();
     let mut filters = HashMap::new();
     for (leaf, bytes) in leaves.into_iter().zip(file.stored.read_ranges(&ranges).await?) {
-        let chunk =
-            group.column(leaf).clone().into_builder().set_bloom_filter_offset(Some(0)).build().map_err(undecodable)?;
+        thrift::check(&bytes, &thrift::BLOOM_FILTER_HEADER).map_err(|error| error.context("bloom filter"))?;
+        // The crate would take all of a recorded length for bits, and not as many as the filter's own header says.
+        let chunk = group.column(leaf).clone().into_builder().set_bloom_filter_length(None);
+        let chunk = chunk.set_bloom_filter_offset(Some(0)).build().map_err(undecodable)?;
         let decoded =
             file.job.cpu.run(move || Sbbf::read_from_column_chunk(&chunk, &bytes).map_err(undecodable)).await?;
         filters.extend(decoded.filter(|bloom| bloom.num_blocks() > 0).map(|bloom| (leaf, bloom)));

@@ -10,15 +10,17 @@ use arrow_buffer::BooleanBufferBuilder;
 use arrow_schema::Schema;
 use arrow_select::filter::filter_record_batch;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
+use parquet::basic::Type as PhysicalType;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use sastrugi_spec::{Error, Result};
 
-use super::chunks::{Chunk, Pages};
+use super::chunks::Chunk;
 use super::columns::Step;
 use super::flat::{self, FlatColumn};
-use super::{FileScan, chunk_range, undecodable};
+use super::pages::Pages;
+use super::{FileScan, undecodable};
 use crate::read::{Rows, assemble, kept_positions};
 
 /// Batches are cut to about this size, going by the average row.
@@ -57,9 +59,9 @@ impl Decoder {
     ) -> Result<Self> {
         let group = file.metadata.row_group(index);
         let mut pages = HashMap::new();
-        for (leaf, chunk) in step.leaves().filter_map(|leaf| Some((leaf, chunks.get(&leaf)?))) {
-            let metadata = group.column(leaf);
-            pages.insert(leaf, chunk.pages(metadata, chunk_range(metadata)?, rows.len()).map_err(undecodable)?);
+        for (leaf, chunk) in step.plan.leaves().iter().filter_map(|leaf| Some((leaf, chunks.get(&leaf.index)?))) {
+            let of_leaf = Pages::new(chunk.clone(), group.column(leaf.index), rows.len())?;
+            pages.insert(leaf.index, of_leaf.decoded_as(leaf.target.as_ref().map(|(_, ty)| ty)));
         }
         let row_bytes = step.leaves().map(|leaf| decoded_size(group.column(leaf))).fold(0, usize::saturating_add)
             / rows.len().max(1);
@@ -134,8 +136,12 @@ fn joined_masks(stretches: &[Rows]) -> BooleanArray {
     mask.finish().into()
 }
 
+/// A value of a fixed width takes all of it in memory, even if it is null or stored as a key.
 fn decoded_size(chunk: &ColumnChunkMetaData) -> usize {
-    chunk.uncompressed_size().max(chunk.unencoded_byte_array_data_bytes().unwrap_or(0)).try_into().unwrap_or(0)
+    let is_fixed = chunk.column_type() == PhysicalType::FIXED_LEN_BYTE_ARRAY;
+    let fixed = if is_fixed { chunk.num_values().saturating_mul(chunk.column_descr().type_length().into()) } else { 0 };
+    let unencoded = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+    chunk.uncompressed_size().max(unencoded).max(fixed).try_into().unwrap_or(0)
 }
 
 struct OneRowGroup<'a> {

@@ -4,51 +4,76 @@ use bytes::Bytes;
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
 };
+use sastrugi_spec::limits::MAX_ROW_GROUP_ROWS;
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::Storage;
+use sastrugi_storage::internal::compute;
 
 use super::{thrift, undecodable};
-use crate::read::{FileJob, StoredFile};
+use crate::ScanMetrics;
+use crate::read::{FileJob, Role, StoredFile};
 
 const MAGIC: &[u8] = b"PAR1";
 const ENCRYPTED_MAGIC: &[u8] = b"PARE";
 
-/// A row group's rows are tracked in a bitmap, so the number that a footer claims needs a bound.
-const MAX_ROW_GROUP_ROWS: i64 = 1 << 32;
+/// The whole footer of a file that has `size` bytes. `None` if it is encrypted.
+pub async fn parquet_footer(storage: &Storage, path: &str, size: u64) -> Result<Option<ParquetMetaData>> {
+    let mut file = StoredFile::new(storage.clone(), path, size, Role::Unlisted, ScanMetrics::default());
+    file.fetch_last_bytes().await?;
+    let Some(footer) = before_tail(&file).await? else { return Ok(None) };
+    compute(move || decode(&footer, &ParquetMetaDataOptions::new()).map(Some)).await
+}
 
 pub(super) async fn fetch(file: &mut StoredFile) -> Result<Bytes> {
-    let ends_well = file.fetch_tail(|tail| tail.ends_with(MAGIC) || tail.ends_with(ENCRYPTED_MAGIC)).await?;
-    let Some(&[a, b, c, d, ..]) = file.tail().last_chunk::<8>().filter(|_| ends_well) else {
+    file.fetch_tail(ends_well).await?;
+    before_tail(file).await?.ok_or_else(|| Error::unsupported("reading an encrypted Parquet file"))
+}
+
+fn ends_well(tail: &[u8]) -> bool {
+    tail.ends_with(MAGIC) || tail.ends_with(ENCRYPTED_MAGIC)
+}
+
+/// The footer that the file's last eight bytes describe, unless it is encrypted.
+async fn before_tail(file: &StoredFile) -> Result<Option<Bytes>> {
+    let Some(&[a, b, c, d, ..]) = file.tail().last_chunk::<8>().filter(|last| ends_well(*last)) else {
         return Err(Error::corrupt("it does not end in a Parquet footer, so it is truncated or of another format"));
     };
     if file.tail().ends_with(ENCRYPTED_MAGIC) {
-        return Err(Error::unsupported("reading an encrypted Parquet file"));
+        return Ok(None);
     }
     let end = file.size() - 8;
     let start = end.checked_sub(u32::from_le_bytes([a, b, c, d]).into());
-    file.read(start.ok_or_else(|| Error::corrupt("its footer is longer than the file"))?..end).await
+    file.read(start.ok_or_else(|| Error::corrupt("its footer is longer than the file"))?..end).await.map(Some)
 }
 
-/// Decodes a footer, and checks the numbers in it that later steps compute with.
-pub(super) fn decode(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData> {
+/// As much of a footer as the job needs.
+pub(super) fn decode_for(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData> {
     let mut options = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(true);
     if job.takes_every_row() {
         options.set_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     }
-    let decode = |footer: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
-    let repaired = |error| thrift::without_foreign_fields(footer).and_then(|footer| decode(&footer).ok()).ok_or(error);
-    let metadata = decode(footer).or_else(repaired).map_err(undecodable)?;
-    let mut rows = 0;
+    let metadata = decode(footer, &options)?;
+    job.check_footer_row_count(metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum())?;
+    Ok(metadata)
+}
+
+/// Decodes a footer, and checks the numbers in it that later steps compute with.
+fn decode(footer: &[u8], options: &ParquetMetaDataOptions) -> Result<ParquetMetaData> {
+    let footer = thrift::checked_footer(footer).map_err(|error| error.context("its footer cannot be decoded"))?;
+    let attempt = |options: &_| ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(options));
+    // The crate refuses a whole footer for one faulty statistic, such as a negative count.
+    let without_statistics = |_| attempt(&options.clone().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll));
+    let metadata = attempt(options).or_else(without_statistics).map_err(undecodable)?;
     for group in metadata.row_groups() {
-        if !(0..=MAX_ROW_GROUP_ROWS).contains(&group.num_rows()) {
-            let rows = group.num_rows();
-            return Err(Error::corrupt(format_args!(
-                "a row group claims {rows} rows; the limit is {MAX_ROW_GROUP_ROWS}"
-            )));
+        let rows = group.num_rows();
+        // Its rows are tracked in a bitmap.
+        if !(0..=MAX_ROW_GROUP_ROWS).contains(&rows) {
+            let problem = format!("a row group claims {rows} rows; the limit is {MAX_ROW_GROUP_ROWS}");
+            return Err(Error::corrupt(problem));
         }
         if group.columns().iter().any(|chunk| !(0..1 << 48).contains(&chunk.compressed_size())) {
             return Err(Error::corrupt("a column chunk has an impossible size"));
         }
-        rows += group.num_rows() as u64;
     }
-    job.check_footer_row_count(rows).map(|()| metadata)
+    Ok(metadata)
 }

@@ -5,14 +5,17 @@
 
 mod bloom;
 mod chunks;
+mod claims;
 mod columns;
 mod decode;
 mod flat;
 mod footer;
+mod int96;
 mod page_index;
+mod pages;
 mod row_group;
 mod stats;
-pub(crate) mod thrift;
+mod thrift;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -24,6 +27,8 @@ use sastrugi_spec::expr::BoundExpr;
 use sastrugi_spec::{Error, Result};
 
 use self::columns::ColumnPlan;
+pub use self::footer::parquet_footer;
+pub use self::pages::parquet_pages;
 use self::row_group::RowGroup;
 use crate::metrics::Counter;
 use crate::read::{FileJob, Piece, Pieces, StoredFile};
@@ -53,7 +58,7 @@ impl ParquetFile {
     pub(crate) async fn pieces(self, job: FileJob) -> Result<Pieces> {
         let cpu = job.cpu.clone();
         let pieces = cpu.run(move || {
-            let metadata = footer::decode(&self.footer, &job)?;
+            let metadata = footer::decode_for(&self.footer, &job)?;
             let columns = ColumnPlan::new(&metadata, &job)?;
             self.stored.limit_to(&job.byte_range);
             Arc::new(FileScan { stored: self.stored, metadata, job, columns, part_starts: OnceLock::new() }).pieces()
@@ -93,7 +98,7 @@ fn start_of(group: &RowGroupMetaData) -> Result<u64> {
 }
 
 /// The bytes of a column chunk. Some writers give 0 for a dictionary page, or a data page, that is not there.
-fn chunk_range(chunk: &ColumnChunkMetaData) -> Result<Range<u64>> {
+pub fn chunk_range(chunk: &ColumnChunkMetaData) -> Result<Range<u64>> {
     let offsets = [chunk.dictionary_page_offset(), Some(chunk.data_page_offset())];
     let start = offsets.into_iter().flatten().filter(|offset| *offset > 0).min().unwrap_or(0);
     match start.checked_add(chunk.compressed_size()) {

@@ -19,7 +19,7 @@ use sastrugi_spec::Result;
 use sastrugi_spec::expr::BoundExpr;
 
 use super::stats::StoredColumn;
-use super::{FileScan, chunk_range, undecodable};
+use super::{FileScan, chunk_range, thrift, undecodable};
 
 /// The two halves of a column's page index.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,6 +70,8 @@ impl PageIndex {
     /// The `parquet` crate decodes only a whole file's indexes, so it is shown a file of this one column chunk.
     fn decode(&self, group: &RowGroupMetaData, leaf: usize, half: Half) -> Result<Option<ParquetMetaData>> {
         let Some((range, bytes)) = self.0.get(&(leaf, half)) else { return Ok(None) };
+        let shape = if half == Half::Locations { &thrift::OFFSET_INDEX } else { &thrift::COLUMN_INDEX };
+        thrift::check(bytes, shape).map_err(|error| error.context("page index"))?;
         let decode = || {
             let chunk = group.column(leaf);
             let root = Type::group_type_builder("").with_fields(vec![chunk.column_descr().self_type_ptr()]).build()?;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sastrugi_spec::table::TableMetadata;
-use sastrugi_spec::{ColumnPath, Field, FieldId, PartitionSpec, Result, Schema, StructType, Transform, Type};
+use sastrugi_spec::{ColumnPath, Error, Field, FieldId, PartitionSpec, Result, Schema, StructType, Transform, Type};
 
 #[derive(Clone)]
 pub(super) struct Columns {
@@ -104,6 +104,21 @@ fn graft(fields: &mut Vec<Field>, ancestry: &[&Field]) {
         graft(&mut children, inner);
         fields[place] = fields[place].clone().with_type(Type::Struct(StructType::new(children)));
     }
+}
+
+/// Format 1 lets specs give one id to different fields, and then no struct can hold the values of all.
+pub(crate) fn check_partition_ids(metadata: &TableMetadata) -> Result<()> {
+    let mut by_id = HashMap::new();
+    for field in metadata.specs().iter().flat_map(PartitionSpec::fields).filter(|it| *it.transform() != Transform::Void)
+    {
+        let first = *by_id.entry(field.id()).or_insert(field);
+        if (first.source_id(), first.transform()) != (field.source_id(), field.transform()) {
+            let (id, first, second) = (field.id(), first.name(), field.name());
+            let what = format!("showing partition values where the fields {first} and {second} share the id {id}");
+            return Err(Error::unsupported(what));
+        }
+    }
+    Ok(())
 }
 
 /// The fields of every spec, by id. Each has its newest name, and the type that it had before it was made void.

@@ -40,7 +40,7 @@ impl DeleteIndex {
         let mut decoded = std::pin::pin!(manifests.decode(ManifestContent::Deletes, move |manifest, bytes| {
             let mut files = Vec::new();
             manifest.for_each_live(bytes, &metrics_of, |entry| {
-                let (scope, file) = (scope(manifest, entry)?, DeleteFile::from_entry(entry)?);
+                let (scope, file) = (scope(manifest, entry)?, DeleteFile::from_entry(entry));
                 let residual = match ignore_metrics {
                     true => manifest.evaluator().partition_residual(entry.partition()),
                     false => manifest.evaluator().entry_residual(entry),
@@ -113,7 +113,10 @@ fn is_vector(file: &DeleteFile) -> bool {
 fn scope(manifest: &Manifest, entry: &EntryView<'_>) -> Result<Scope> {
     let partition = || Scope::Partition(manifest.spec().id(), entry.partition().into());
     let paths = entry.metrics(FieldId::DELETE_FILE_PATH);
-    let only_path = paths.lower().filter(|_| paths.lower() == paths.upper()).and_then(|path| str::from_utf8(path).ok());
+    let only_path = paths
+        .lower_bound()
+        .filter(|_| paths.lower_bound() == paths.upper_bound())
+        .and_then(|path| str::from_utf8(path).ok());
     match (entry.content(), entry.referenced_data_file().or(only_path)) {
         (FileContent::EqualityDeletes, _) if manifest.spec().is_unpartitioned() => Ok(Scope::Table),
         (FileContent::EqualityDeletes, _) => Ok(partition()),

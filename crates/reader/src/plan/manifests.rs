@@ -55,7 +55,7 @@ impl Manifest {
                 false => visit(entry),
             })
         });
-        read.map_err(|error| error.with_file(self.file.manifest_path()))
+        read.map_err(|error| error.with_file(self.file.path()))
     }
 }
 
@@ -79,12 +79,12 @@ impl Manifests {
         let mut views = HashMap::new();
         let mut matching = Vec::new();
         for file in table.manifests(snapshot).await?.iter() {
-            let view = match views.entry(file.partition_spec_id()) {
+            let view = match views.entry(file.spec_id()) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    let spec = table.metadata().spec(file.partition_spec_id()).cloned().ok_or_else(|| {
-                        Error::corrupt(format_args!("the table has no partition spec {}", file.partition_spec_id()))
-                            .with_file(file.manifest_path())
+                    let spec = table.metadata().spec(file.spec_id()).cloned().ok_or_else(|| {
+                        Error::corrupt(format_args!("the table has no partition spec {}", file.spec_id()))
+                            .with_file(file.path())
                     })?;
                     let partition_type = partition_type(table.metadata(), schema, &spec);
                     new.insert(Arc::new(SpecView {
@@ -107,7 +107,7 @@ impl Manifests {
     }
 
     pub(super) fn without(mut self, paths: &HashSet<String>) -> Self {
-        self.matching.retain(|manifest| !paths.contains(manifest.file.manifest_path()));
+        self.matching.retain(|manifest| !paths.contains(manifest.file.path()));
         self
     }
 
@@ -134,8 +134,8 @@ impl Manifests {
         let (cpu, decode) = (Workers::new(self.threads), Arc::new(decode));
         let jobs = stream::iter(chosen).map(move |manifest| {
             let (table, metrics, cpu, decode) = (table.clone(), metrics.clone(), cpu.clone(), decode.clone());
-            let span = tracing::debug_span!(parent: &scan, "manifest", path = manifest.file.manifest_path());
-            let length = manifest.file.manifest_length();
+            let span = tracing::debug_span!(parent: &scan, "manifest", path = manifest.file.path());
+            let length = manifest.file.file_size();
             let job = async move {
                 let bytes = table.manifest_bytes(&manifest.file).await?;
                 metrics.add(Counter::ManifestsRead, 1);

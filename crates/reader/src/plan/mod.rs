@@ -4,6 +4,8 @@ mod catalog;
 mod columns;
 mod delete_index;
 mod manifests;
+mod planner;
+mod ranges;
 mod remote;
 mod version;
 
@@ -17,18 +19,19 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use sastrugi_catalog::{ScanPlanning, Table};
 use sastrugi_spec::expr::{BoundExpr, Filter};
-use sastrugi_spec::internal::{TaskColumns, TaskParts, TaskVersion};
-use sastrugi_spec::manifest::{EntryView, FileContent, ManifestContent};
-use sastrugi_spec::table::Snapshot;
-use sastrugi_spec::{ColumnPath, Error, Partition, Result, ScanTask, Schema};
+use sastrugi_spec::internal::TaskColumns;
+use sastrugi_spec::manifest::ManifestContent;
+use sastrugi_spec::table::{Revision, Snapshot};
+use sastrugi_spec::{ColumnPath, Error, FieldId, Result, ScanTask, Schema, SnapshotId};
 use sastrugi_storage::Storage;
-pub(crate) use version::Version;
+pub(crate) use version::version_at;
 
 use self::columns::Columns;
-pub(crate) use self::columns::unified_partition_fields;
+pub(crate) use self::columns::{check_partition_ids, unified_partition_fields};
 use self::delete_index::DeleteIndex;
-use self::manifests::{Manifest, Manifests};
-use crate::metrics::Counter;
+use self::manifests::Manifests;
+use self::planner::Planner;
+pub use self::ranges::{ColumnRange, ColumnRanges};
 use crate::{ScanMetrics, parallel, pipeline};
 
 /// The tasks of a scan, in the order of the manifests. It ends after its first error, and dropping it stops the work.
@@ -79,20 +82,25 @@ pub(crate) struct BoundScan {
     all_deletes: bool,
     /// The paths of manifests that are left out.
     skipped: HashSet<String>,
+    ranges: ColumnRanges,
 }
 
 impl BoundScan {
     pub(crate) fn new(
         table: &Table,
-        version: &Version,
+        revision: Option<&Revision>,
         selected: Option<&[ColumnPath]>,
         filter: &Filter,
         limit: Option<u64>,
     ) -> Result<Self> {
-        let (snapshot, schema) = version.resolve(table.metadata())?;
+        let (snapshot, schema) = version_at(revision, table.metadata())?;
         let columns = Columns::new(table.metadata(), schema)?;
         let projection = selected.map_or_else(|| Ok(schema.clone()), |selected| columns.project(selected))?;
         let filter = filter.bind(columns.all())?;
+        let is_partition_field = |id| columns.partition_fields().iter().any(|(_, shown)| *shown == id);
+        if projection.field(FieldId::PARTITION).is_some() || filter.field_ids().into_iter().any(is_partition_field) {
+            check_partition_ids(table.metadata())?;
+        }
         Ok(Self {
             table: table.clone(),
             snapshot: snapshot.cloned(),
@@ -103,6 +111,7 @@ impl BoundScan {
             planning: None,
             all_deletes: false,
             skipped: HashSet::new(),
+            ranges: ColumnRanges::default(),
         })
     }
 
@@ -112,6 +121,23 @@ impl BoundScan {
 
     pub(crate) fn projection(&self) -> &Schema {
         &self.projection
+    }
+
+    pub(crate) fn snapshot_id(&self) -> Option<SnapshotId> {
+        self.snapshot.as_ref().map(Snapshot::id)
+    }
+
+    pub(crate) fn table_columns(&self) -> &Schema {
+        self.columns.table()
+    }
+
+    /// Has planning fill in the ranges of the top-level columns that are selected or filtered on.
+    pub(crate) fn with_ranges(self) -> (Self, ColumnRanges) {
+        let tested = self.filter.field_ids();
+        let columns = self.columns.table().fields().iter();
+        let used = columns.filter(|it| self.projection.field(it.id()).is_some() || tested.contains(&it.id()));
+        let ranges = ColumnRanges::of(used);
+        (Self { ranges: ranges.clone(), ..self }, ranges)
     }
 
     /// The table's columns and the metadata columns.
@@ -170,73 +196,12 @@ impl BoundScan {
             name_mapping: metadata.name_mapping()?,
             partition_fields: self.columns.partition_fields().to_vec(),
         };
-        let planner = Planner { filter: self.filter, columns: Arc::new(columns), deletes, metrics };
+        let planner =
+            Planner { filter: self.filter, columns: Arc::new(columns), deletes, ranges: self.ranges, metrics };
         let tasks =
             manifests.decode(ManifestContent::Data, move |manifest, bytes| planner.plan_manifest(manifest, bytes));
         // The manifest's share of the budget goes with its last task.
         let each = |(tasks, share): (Vec<ScanTask>, _)| stream::iter(tasks).map(move |task| (&share, Ok(task)).1);
         Ok(tasks.map_ok(each).try_flatten().boxed())
-    }
-}
-
-struct Planner {
-    filter: BoundExpr,
-    columns: Arc<TaskColumns>,
-    deletes: DeleteIndex,
-    metrics: ScanMetrics,
-}
-
-impl Planner {
-    fn plan_manifest(&self, manifest: &Manifest, bytes: &[u8]) -> Result<Vec<ScanTask>> {
-        let mut tasks: Vec<ScanTask> = Vec::new();
-        let (mut rows, mut skipped_files, mut skipped_bytes) = (0u64, 0, 0u64);
-        manifest.for_each_live(bytes, &self.filter.field_ids(), |entry| {
-            if entry.content() != FileContent::Data {
-                return Err(Error::corrupt(format_args!("a data manifest lists the delete file {}", entry.path())));
-            }
-            match manifest.evaluator().entry_residual(entry) {
-                BoundExpr::False => {
-                    skipped_files += 1;
-                    skipped_bytes = skipped_bytes.saturating_add(entry.file_size());
-                }
-                residual => {
-                    let repeated =
-                        tasks.last().map(ScanTask::partition).filter(|last| last.values() == entry.partition());
-                    let partition = repeated.cloned().unwrap_or_else(|| entry.partition().into());
-                    rows = rows.saturating_add(entry.record_count());
-                    tasks.push(self.task(manifest, entry, partition, residual));
-                }
-            }
-            Ok(())
-        })?;
-        self.metrics.add(Counter::FilesPlanned, tasks.len() as u64);
-        self.metrics.add(Counter::RowsPlanned, rows);
-        self.metrics.add(Counter::FilesSkipped, skipped_files);
-        self.metrics.add(Counter::BytesSkipped, skipped_bytes);
-        Ok(tasks)
-    }
-
-    fn task(&self, manifest: &Manifest, entry: &EntryView<'_>, partition: Partition, residual: BoundExpr) -> ScanTask {
-        let nan_free = match residual {
-            BoundExpr::True => Vec::new(),
-            _ => residual.field_ids().into_iter().filter(|id| entry.metrics(*id).nan_count() == Some(0)).collect(),
-        };
-        ScanTask::from_parts(TaskParts {
-            version: TaskVersion,
-            path: entry.path().to_owned(),
-            format: entry.format(),
-            file_size: entry.file_size(),
-            record_count: entry.record_count(),
-            byte_range: None,
-            split_offsets: entry.split_offsets().iter().filter_map(|offset| u64::try_from(*offset).ok()).collect(),
-            spec: manifest.spec().clone(),
-            deletes: self.deletes.groups_for(manifest.spec().id(), entry),
-            partition,
-            sequence_number: entry.sequence_number(),
-            first_row_id: entry.first_row_id(),
-            columns: self.columns.clone(),
-            residual,
-            nan_free,
-        })
     }
 }

@@ -52,14 +52,13 @@ impl RemotePlanner {
     fn task(&mut self, file: &PlannedFile) -> Result<Option<ScanTask>> {
         let (data, filter) = (file.data(), &self.scan.filter);
         let spec = self.scan.table.metadata().spec(data.spec_id()).cloned().ok_or_else(|| {
-            Error::corrupt(format_args!("the table has no partition spec {}", data.spec_id()))
-                .with_file(data.file_path())
+            Error::corrupt(format_args!("the table has no partition spec {}", data.spec_id())).with_file(data.path())
         })?;
         let evaluator = self.evaluators.entry(spec.id()).or_insert_with(|| FileEvaluator::new(filter, &spec));
         let residual = BoundExpr::all([evaluator.residual(data), file.restriction().clone()]);
         if residual == BoundExpr::False {
             self.metrics.add(Counter::FilesSkipped, 1);
-            self.metrics.add(Counter::BytesSkipped, data.file_size_in_bytes());
+            self.metrics.add(Counter::BytesSkipped, data.file_size());
             return Ok(None);
         }
 
@@ -75,9 +74,9 @@ impl RemotePlanner {
         self.metrics.add(Counter::RowsPlanned, data.record_count());
         Ok(Some(ScanTask::from_parts(TaskParts {
             version: TaskVersion,
-            path: data.file_path().to_owned(),
-            format: data.file_format(),
-            file_size: data.file_size_in_bytes(),
+            path: data.path().to_owned(),
+            format: data.format(),
+            file_size: data.file_size(),
             record_count: data.record_count(),
             byte_range: None,
             split_offsets: data.split_offsets().iter().filter_map(|offset| u64::try_from(*offset).ok()).collect(),
@@ -114,7 +113,7 @@ impl RemotePlanner {
         if deletes.is_deletion_vector() {
             return Arc::new(DeleteGroup::for_one_file(files()));
         }
-        let group = self.groups.entry(deletes.file_path().to_owned());
+        let group = self.groups.entry(deletes.path().to_owned());
         Arc::clone(group.or_insert_with(|| Arc::new(DeleteGroup::shared(files()))))
     }
 }

@@ -29,7 +29,7 @@ pub(crate) struct StoredFile {
 }
 
 impl StoredFile {
-    pub(super) fn new(storage: Storage, path: &str, recorded_size: u64, role: Role, metrics: ScanMetrics) -> Self {
+    pub(crate) fn new(storage: Storage, path: &str, recorded_size: u64, role: Role, metrics: ScanMetrics) -> Self {
         Self {
             storage,
             path: path.into(),
@@ -103,7 +103,8 @@ impl StoredFile {
         }
     }
 
-    async fn fetch_last_bytes(&mut self) -> Result<()> {
+    /// Fetches the end of a file whose size is known to be right.
+    pub(crate) async fn fetch_last_bytes(&mut self) -> Result<()> {
         self.tail = Bytes::new();
         self.tail = self.read(self.size.saturating_sub(TAIL)..self.size).await?;
         Ok(())

@@ -1,6 +1,6 @@
 //! What is to be read from one file, whatever its format.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ pub(crate) struct FileJob {
     /// The columns that decide which rows are returned: the filter's, and the keys of equality deletes.
     pub(crate) tested: Schema,
     pub(crate) filter: BoundExpr,
-    pub(crate) nan_free: Vec<FieldId>,
+    pub(crate) nan_free: HashSet<FieldId>,
     /// Pieces that start in this range belong to the job.
     pub(crate) byte_range: Range<u64>,
     pub(crate) batch_size: usize,
@@ -55,7 +55,7 @@ impl FileJob {
             projection: parts.columns.projection.clone(),
             tested,
             filter: parts.residual.clone(),
-            nan_free: parts.nan_free.clone(),
+            nan_free: parts.nan_free.iter().copied().collect(),
             byte_range: task.byte_range().unwrap_or(0..u64::MAX),
             batch_size: reader.batch_size,
             cpu,
@@ -85,7 +85,7 @@ impl FileJob {
             projection: columns.clone(),
             tested: columns.select([]),
             filter: BoundExpr::True,
-            nan_free: Vec::new(),
+            nan_free: HashSet::new(),
             byte_range: 0..u64::MAX,
             batch_size: super::DEFAULT_BATCH_SIZE,
             cpu,

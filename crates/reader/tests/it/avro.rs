@@ -267,7 +267,7 @@ async fn a_value_that_does_not_fit_names_its_field() {
         let bytes = file_of(&record("r", &[(1, "suspect", stored)]), Codec::Null, 1, 1, |out, _| write(out));
         let (fixture, file) = table(schema(&format!("suspect {ty}")), bytes, 1).await;
         let error = failure(fixture.scan()).await;
-        assert_eq!((error.kind(), error.file()), (ErrorKind::CorruptFile, Some(file.file_path())));
+        assert_eq!((error.kind(), error.file()), (ErrorKind::CorruptFile, Some(file.path())));
         assert!(error.to_string().contains("suspect"), "{error}");
     }
 }
@@ -298,7 +298,7 @@ async fn batches_are_bounded_in_bytes_however_little_the_file_spends_on_them() {
 async fn splits_return_each_row_once_with_its_true_position() {
     let (fixture, file) = table(schema("id long"), numbers(Codec::Deflate, 60, 7, 2), 60).await;
     let reader = TaskReader::new(fixture.table.storage().clone());
-    for size in [1, 16, 17, 100, file.file_size_in_bytes() - 1] {
+    for size in [1, 16, 17, 100, file.file_size() - 1] {
         assert_eq!(read_all(&reader, &splits(fixture.scan(), size).await).await.unwrap(), numbered(0..60));
         let positions = splits(fixture.scan().select(["_pos"]), size).await;
         assert_eq!(read_all(&reader, &positions).await.unwrap(), numbered(0..60));
@@ -310,7 +310,7 @@ async fn a_large_file_is_fetched_in_windows() {
     let (fixture, file) = table(schema("id long"), numbers(Codec::Null, 1200, 1200, 10_000), 1200).await;
     let (all, metrics) = read(fixture.scan()).await;
     assert_eq!(all, numbered(0..1200));
-    assert_eq!(metrics.bytes_read(), file.file_size_in_bytes());
+    assert_eq!(metrics.bytes_read(), file.file_size());
     assert!(metrics.row_groups_read() > 5, "{metrics:?}");
 
     let (first, metrics) = read(fixture.scan().limit(3)).await;
@@ -319,7 +319,7 @@ async fn a_large_file_is_fetched_in_windows() {
 
     let (reader, tasks) = (TaskReader::new(fixture.table.storage().clone()), splits(fixture.scan(), 3_000_000).await);
     assert_eq!(read_all(&reader, &tasks).await.unwrap(), numbered(0..1200));
-    assert!(reader.metrics().bytes_read() < file.file_size_in_bytes() * 5 / 4, "{:?}", reader.metrics());
+    assert!(reader.metrics().bytes_read() < file.file_size() * 5 / 4, "{:?}", reader.metrics());
     let tasks = splits(fixture.scan().select(["_row_id"]), 3_000_000).await;
     assert_eq!(read_all(&reader, &tasks).await.unwrap(), numbered(0..1200));
 }
@@ -337,7 +337,7 @@ async fn a_wrong_recorded_size_does_not_matter() {
     for (padding, recorded) in [(0, 5), (0, 1 << 30), (200_000, 5), (200_000, 700_000), (200_000, 1 << 30)] {
         let mut fixture = Fixture::new(schema("id long")).await;
         let file = fixture.file(FileFormat::Avro, numbers(Codec::Null, 10, 2, padding), 10).await;
-        fixture.add(file.file_size_in_bytes(recorded)).await;
+        fixture.add(file.file_size(recorded)).await;
         assert_eq!(rows(fixture.scan()).await, numbered(0..10));
         let (reader, tasks) =
             (TaskReader::new(fixture.table.storage().clone()), splits(fixture.scan(), recorded / 3).await);
@@ -351,9 +351,9 @@ async fn a_file_cut_anywhere_is_an_error_whole_or_in_splits() {
     let (fixture, file) = table(schema("id long"), bytes.clone(), 12).await;
     let (reader, tasks) = (TaskReader::new(fixture.table.storage().clone()), splits(fixture.scan(), 100).await);
     for length in 0..bytes.len() {
-        std::fs::write(on_disk(file.file_path()), &bytes[..length]).unwrap();
+        std::fs::write(on_disk(file.path()), &bytes[..length]).unwrap();
         for error in [failure(fixture.scan()).await, read_all(&reader, &tasks).await.unwrap_err()] {
-            assert_eq!((error.kind(), error.file()), (ErrorKind::CorruptFile, Some(file.file_path())), "{length}");
+            assert_eq!((error.kind(), error.file()), (ErrorKind::CorruptFile, Some(file.path())), "{length}");
         }
     }
 }
@@ -373,8 +373,8 @@ async fn damage_to_a_checksummed_block_never_goes_unnoticed() {
     for at in Header::parse(&bytes).unwrap().size()..bytes.len() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 0x42;
-        std::fs::write(on_disk(file.file_path()), damaged).unwrap();
-        assert_eq!(failure(fixture.scan()).await.file(), Some(file.file_path()));
+        std::fs::write(on_disk(file.path()), damaged).unwrap();
+        assert_eq!(failure(fixture.scan()).await.file(), Some(file.path()));
     }
 }
 
@@ -385,7 +385,7 @@ async fn delete_files_may_be_avro() {
     let columns =
         [(FieldId::DELETE_FILE_PATH.0, "file_path", json!("string")), (FieldId::DELETE_POS.0, "pos", json!("long"))];
     let positions = file_of(&record("r", &columns), Codec::Null, 2, 1, |out, row| {
-        out.string(data.file_path());
+        out.string(data.path());
         out.long(4 + row * 5);
     });
     fixture.add(fixture.file(FileFormat::Avro, positions, 2).await.content(FileContent::PositionDeletes)).await;

@@ -20,8 +20,8 @@ async fn with_every_kind_of_file() -> (Fixture, Vec<String>) {
 
     let snapshot = fixture.table.metadata().current_snapshot().unwrap();
     let manifests = fixture.table.manifests(snapshot).await.unwrap();
-    let files = [&a, &by_position, &by_key, &vector].map(|file| file.file_path());
-    let locations = [snapshot.manifest_list().unwrap(), manifests[0].manifest_path(), manifests[4].manifest_path()];
+    let files = [&a, &by_position, &by_key, &vector].map(|file| file.path());
+    let locations = [snapshot.manifest_list().unwrap(), manifests[0].path(), manifests[4].path()];
     let locations = files.into_iter().chain(locations).map(String::from).collect();
     (fixture, locations)
 }
@@ -77,21 +77,21 @@ async fn no_damaged_byte_of_a_parquet_file_panics_or_changes_the_number_of_rows(
     let file = fixture
         .add(fixture.parquet(&stored, layout(8, 4).set_bloom_filter_enabled(true).set_bloom_filter_max_ndv(8)).await)
         .await;
-    let bytes = std::fs::read(on_disk(file.file_path())).unwrap();
+    let bytes = std::fs::read(on_disk(file.path())).unwrap();
     let mut refused = 0;
     for at in 0..bytes.len() {
         let mut damaged = bytes.clone();
         damaged[at] ^= 1 << (at % 8);
-        std::fs::write(on_disk(file.file_path()), damaged).unwrap();
+        std::fs::write(on_disk(file.path()), damaged).unwrap();
         match fixture.scan().collect().await {
             Ok(batches) => assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 8, "byte {at}"),
             Err(error) => {
-                assert_eq!(error.file(), Some(file.file_path()), "byte {at}: {error}");
+                assert_eq!(error.file(), Some(file.path()), "byte {at}: {error}");
                 refused += 1;
             }
         }
         if let Err(error) = fixture.scan().filter("id = 5").collect().await {
-            assert_eq!(error.file(), Some(file.file_path()), "byte {at}: {error}");
+            assert_eq!(error.file(), Some(file.path()), "byte {at}: {error}");
         }
     }
     assert!(refused > 100);
@@ -102,11 +102,11 @@ async fn a_file_that_disagrees_with_its_manifests_count_is_refused() {
     let mut fixture = Fixture::with(schema("id long"), FormatVersion::V3, "").await;
     let data = fixture.add_rows(&numbered(0..3)).await;
     let vector = fixture.add(fixture.vectors(&[(&data, vec![0])]).await.remove(0).record_count(2)).await;
-    assert_eq!(fixture.scan().collect().await.unwrap_err().file(), Some(vector.file_path()));
+    assert_eq!(fixture.scan().collect().await.unwrap_err().file(), Some(vector.path()));
 
     let mut fixture = Fixture::new(schema("id long")).await;
     let data = fixture.add(fixture.data(&numbered(0..3)).await.record_count(4)).await;
-    assert_eq!(fixture.scan().collect().await.unwrap_err().file(), Some(data.file_path()));
+    assert_eq!(fixture.scan().collect().await.unwrap_err().file(), Some(data.path()));
 }
 
 #[tokio::test]
@@ -116,7 +116,7 @@ async fn an_equality_delete_file_without_its_key_column_is_refused() {
     let deletes = fixture.add(fixture.equality_deletes(&[1], &[2], &numbered([1])).await).await;
     assert_eq!(deletes.content(), FileContent::EqualityDeletes);
     let error = fixture.scan().collect().await.unwrap_err();
-    assert_eq!((error.file(), error.field()), (Some(deletes.file_path()), Some("note")));
+    assert_eq!((error.file(), error.field()), (Some(deletes.path()), Some("note")));
 }
 
 #[tokio::test]
@@ -126,14 +126,9 @@ async fn a_wrong_recorded_size_costs_a_request_and_loses_nothing() {
     let large = batch(&fixture.schema(), &numbered(0..150_000));
     for size in [0, 600_000, 99_000_000] {
         fixture
-            .add(
-                fixture
-                    .parquet(&large, layout(150_000, 10_000).set_dictionary_enabled(false))
-                    .await
-                    .file_size_in_bytes(size),
-            )
+            .add(fixture.parquet(&large, layout(150_000, 10_000).set_dictionary_enabled(false)).await.file_size(size))
             .await;
-        fixture.add(fixture.data(&numbered([7])).await.file_size_in_bytes(size)).await;
+        fixture.add(fixture.data(&numbered([7])).await.file_size(size)).await;
     }
     assert_eq!(ids(fixture.scan().filter("id = 7")).await, [7; 6]);
     assert!(store.count(Verb::Head) > 0);
@@ -151,5 +146,23 @@ async fn a_storage_failure_ends_the_stream_with_one_error() {
         store.inject(Fault::new(Verb::Get, effect).on(on).after(5).times(1));
         let items: Vec<_> = fixture.scan().stream().await.unwrap().map_ok(drop).collect().await;
         assert_eq!(items.iter().position(Result::is_err), Some(items.len() - 1), "{effect:?} on {on}");
+    }
+}
+
+/// The lost manifest held the table's only delete file, so without it a deleted row would come back.
+#[tokio::test]
+async fn a_list_that_is_short_of_its_totals_is_refused_if_the_summary_can_be_trusted() {
+    let java = [("iceberg-version", "Apache Iceberg 1.10.2")];
+    let counted = [("manifests-created", "1"), ("manifests-kept", "1")];
+    for (evidence, is_refused) in [(&java[..], true), (&counted, true), (&[], false)] {
+        let mut fixture = Fixture::new(schema("id long")).await;
+        let data = fixture.add_rows(&numbered(0..3)).await;
+        fixture.add(fixture.position_deletes(&[(&data, 0)]).await).await;
+        fixture.rewrite_list(|list| list.truncate(1)).await;
+        let snapshot = fixture.table.metadata().current_snapshot().unwrap();
+        let counts = [("added-delete-files", "1"), ("total-delete-files", "1")];
+        let summary = snapshot.summary().clone().with_properties(counts).with_properties(evidence.iter().copied());
+        let outcome = fixture.table.manifests(&snapshot.with_summary(summary)).await;
+        assert_eq!(outcome.err().map(|error| error.kind()), is_refused.then_some(ErrorKind::CorruptFile));
     }
 }

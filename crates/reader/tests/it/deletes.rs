@@ -75,7 +75,8 @@ async fn only_the_key_columns_of_a_delete_file_count_in_whatever_order_it_has_th
     let mut fixture = Fixture::new(schema("id long, a int, b int")).await;
     fixture.add_rows(&[row![1i64, 1, 2], row![2i64, 2, 1], row![3i64, 3, 3]]).await;
     let other_id = ColumnMetrics::new().with_value_count(1).with_null_count(0);
-    let other_id = other_id.with_lower(99i64.to_le_bytes().to_vec()).with_upper(99i64.to_le_bytes().to_vec());
+    let other_id =
+        other_id.with_lower_bound(99i64.to_le_bytes().to_vec()).with_upper_bound(99i64.to_le_bytes().to_vec());
     let deletes = fixture.equality_deletes(&[3, 1, 2], &[3, 2], &[row![2, 99i64, 1]]).await;
     fixture.add(deletes.column_metrics([(FieldId(1), other_id)])).await;
     assert_eq!(ids(fixture.scan().select(["id"])).await, [2, 3]);
@@ -140,7 +141,7 @@ async fn overlapping_position_deletes_are_united_and_matched_by_exact_path() {
     let mut fixture = Fixture::new(schema("id long")).await;
     let (a, b) = (fixture.add_rows(&numbered(0..4)).await, fixture.add_rows(&numbered(10..14)).await);
     fixture.add(fixture.position_deletes(&[(&a, 0), (&b, 3), (&a, 1), (&a, 1)]).await).await;
-    fixture.add(fixture.position_deletes(&[(&a, 1), (&a, 2)]).await.referenced_data_file(a.file_path())).await;
+    fixture.add(fixture.position_deletes(&[(&a, 1), (&a, 2)]).await.referenced_data_file(a.path())).await;
     assert_eq!(ids(fixture.scan()).await, [3, 10, 11, 12]);
 }
 
@@ -150,9 +151,12 @@ async fn a_position_delete_is_given_only_to_the_file_that_it_names() {
     let mut fixture = Fixture::new(schema("id long")).await;
     let (a, b) = (fixture.add_rows(&numbered([1, 2])).await, fixture.add_rows(&numbered([3, 4])).await);
     let paths = |lower: &str, upper: &str| {
-        [(FieldId::DELETE_FILE_PATH, ColumnMetrics::new().with_lower(Vec::from(lower)).with_upper(Vec::from(upper)))]
+        [(
+            FieldId::DELETE_FILE_PATH,
+            ColumnMetrics::new().with_lower_bound(Vec::from(lower)).with_upper_bound(Vec::from(upper)),
+        )]
     };
-    fixture.add(fixture.position_deletes(&[(&a, 0)]).await.column_metrics(paths(a.file_path(), a.file_path()))).await;
+    fixture.add(fixture.position_deletes(&[(&a, 0)]).await.column_metrics(paths(a.path(), a.path()))).await;
     let tasks: Vec<_> = fixture.scan().plan().await.unwrap().try_collect().await.unwrap();
     assert_eq!(tasks.iter().map(|task| task.deletes().count()).collect::<Vec<_>>(), [1, 0]);
 

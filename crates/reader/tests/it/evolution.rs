@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::builder::{Int32Builder, ListBuilder, MapBuilder, StringBuilder};
 use arrow_array::{ArrayRef, Int32Array, Int64Array, StringArray, StructArray};
 use parquet::file::properties::WriterProperties;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::{
     ErrorKind, Field, FieldId, FormatVersion, ListType, MapType, NameMapping, PartitionField, PartitionSpec, Schema,
     StructType, Transform, Type, Value,
@@ -101,10 +102,7 @@ async fn a_required_column_that_the_file_lacks_is_an_error() {
         .add(fixture.parquet(&batch(&schema("id long"), &numbered([1])), WriterProperties::builder()).await)
         .await;
     let error = fixture.scan().collect().await.unwrap_err();
-    assert_eq!(
-        (error.kind(), error.field(), error.file()),
-        (ErrorKind::CorruptFile, Some("n"), Some(file.file_path()))
-    );
+    assert_eq!((error.kind(), error.field(), error.file()), (ErrorKind::CorruptFile, Some("n"), Some(file.path())));
 }
 
 #[tokio::test]
@@ -176,7 +174,7 @@ fn nested_values() -> Row {
 async fn a_name_mapping_gives_ids_at_every_depth_for_projection_and_filters() {
     let columns = [Field::optional(1, "key", Type::Long), Field::optional(2, "note", Type::String)];
     let mut fixture = Fixture::new(Schema::new(columns.into_iter().chain(nested_columns())).unwrap()).await;
-    fixture.set_property(NameMapping::PROPERTY, &NameMapping::from_schema(&fixture.schema()).to_string()).await;
+    fixture.set_property(NAME_MAPPING, &NameMapping::from_schema(&fixture.schema()).to_string()).await;
     fixture.add(fixture.parquet(&raw_batch(without_ids()), WriterProperties::builder()).await).await;
     let renamed = [Field::optional(1, "id", Type::Long), Field::optional(11, "note", Type::String)];
     fixture.set_schema(renamed.into_iter().chain(nested_columns())).await;

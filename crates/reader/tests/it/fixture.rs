@@ -192,7 +192,7 @@ impl Fixture {
         DataFile::builder(location, format)
             .partition(spec, Default::default())
             .record_count(rows as u64)
-            .file_size_in_bytes(size)
+            .file_size(size)
     }
 
     pub(crate) async fn parquet(&self, batch: &RecordBatch, properties: WriterPropertiesBuilder) -> DataFileBuilder {
@@ -214,7 +214,7 @@ impl Fixture {
             Field::required(FieldId::DELETE_FILE_PATH, "file_path", Type::String),
             Field::required(FieldId::DELETE_POS, "pos", Type::Long),
         ];
-        let rows: Vec<Row> = deleted.iter().map(|(file, position)| row![(file.file_path()), (*position)]).collect();
+        let rows: Vec<Row> = deleted.iter().map(|(file, position)| row![(file.path()), (*position)]).collect();
         self.parquet(&batch(&Schema::new(columns).unwrap(), &rows), WriterProperties::builder())
             .await
             .content(FileContent::PositionDeletes)
@@ -231,7 +231,7 @@ impl Fixture {
     pub(crate) async fn vectors(&self, deleted: &[(&DataFile, Vec<u64>)]) -> Vec<DataFileBuilder> {
         let mut puffin = PuffinWriter::new();
         let add = |(file, positions): &(&DataFile, Vec<u64>)| {
-            puffin.add_deletion_vector(file.file_path(), &positions.iter().copied().collect()).unwrap()
+            puffin.add_deletion_vector(file.path(), &positions.iter().copied().collect()).unwrap()
         };
         let blobs: Vec<_> = deleted.iter().map(add).collect();
         let stored = self
@@ -239,10 +239,8 @@ impl Fixture {
             .await
             .content(FileContent::PositionDeletes);
         let entries = deleted.iter().zip(blobs).map(|((file, _), blob)| {
-            let entry = stored
-                .clone()
-                .partition(file.spec_id(), file.partition().clone())
-                .referenced_data_file(file.file_path());
+            let entry =
+                stored.clone().partition(file.spec_id(), file.partition().clone()).referenced_data_file(file.path());
             entry.record_count(blob.cardinality().unwrap()).content_range(blob.offset(), blob.length())
         });
         entries.collect()

@@ -134,7 +134,7 @@ async fn a_damaged_page_gives_an_error_or_valid_arrays() {
     for round in 0..600 {
         let mut damaged = sound.clone();
         damaged[random.random_range(4..sound.len() * 2 / 3)] = random.random();
-        std::fs::write(on_disk(file.file_path()), damaged).unwrap();
+        std::fs::write(on_disk(file.path()), damaged).unwrap();
         match fixture.scan().strings(LAYOUTS[round % 2]).filter(["true", "true", "n > 0"][round % 3]).collect().await {
             Ok(batches) => assert_valid(&batches),
             Err(error) => {

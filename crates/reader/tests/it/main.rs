@@ -4,6 +4,7 @@
 #[cfg(feature = "avro")]
 mod avro;
 mod changes;
+mod claims;
 mod damage;
 mod deletes;
 mod evolution;
@@ -13,6 +14,7 @@ mod inspect;
 mod metadata_columns;
 #[cfg(feature = "orc")]
 mod orc;
+mod pages;
 mod parquet_files;
 mod pruning;
 mod random_tables;

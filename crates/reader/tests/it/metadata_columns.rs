@@ -18,7 +18,7 @@ async fn positions_and_row_ids_count_the_rows_of_the_file_not_those_that_survive
         fixture.add(fixture.parquet(&batch(&fixture.schema(), &numbered(1000..9000)), layout(3000, 200)).await).await;
     fixture.add(fixture.vectors(&[(&file, vec![4001])]).await.remove(0)).await;
     let scan = fixture.scan().select(["_pos", "_row_id", "_file"]);
-    let expected = [4000i64, 4002, 7999].map(|position| row![position, (position + 2), (file.file_path())]);
+    let expected = [4000i64, 4002, 7999].map(|position| row![position, (position + 2), (file.path())]);
     assert_eq!(rows(scan.clone().filter("id IN (5000, 5001, 5002, 8999)")).await, expected);
     assert_eq!(rows(scan.filter("_pos BETWEEN 4000 AND 4002 OR _row_id = 8001")).await, expected);
 }
@@ -59,7 +59,7 @@ async fn selecting_only_metadata_columns_or_none_fetches_no_column() {
     for columns in [&[][..], &["_pos", "_file"]] {
         let (rows, metrics) = read(fixture.scan().select(columns.iter().copied())).await;
         assert_eq!(rows.len(), 100_000);
-        assert_eq!((metrics.bytes_read(), metrics.bytes_skipped()), (64 << 10, file.file_size_in_bytes() - (64 << 10)));
+        assert_eq!((metrics.bytes_read(), metrics.bytes_skipped()), (64 << 10, file.file_size() - (64 << 10)));
     }
 }
 
@@ -87,7 +87,9 @@ async fn stored_lineage_is_kept_and_its_statistics_do_not_hide_rows_that_inherit
         [long(FieldId(1), "id"), long(FieldId::ROW_ID, "_row_id"), long(FieldId::LAST_UPDATED_SEQUENCE_NUMBER, "_seq")];
     let stored =
         batch(&Schema::new(stored).unwrap(), &[row![1i64, 70i64, 0i64], row![2i64, _, _], row![3i64, 71i64, _]]);
-    let bounds = ColumnMetrics::new().with_lower(70i64.to_le_bytes().to_vec()).with_upper(71i64.to_le_bytes().to_vec());
+    let bounds = ColumnMetrics::new()
+        .with_lower_bound(70i64.to_le_bytes().to_vec())
+        .with_upper_bound(71i64.to_le_bytes().to_vec());
     fixture.add(fixture.parquet(&stored, layout(9, 9)).await.column_metrics([(FieldId::ROW_ID, bounds)])).await;
     assert_eq!(
         rows(fixture.scan().select(LINEAGE)).await,

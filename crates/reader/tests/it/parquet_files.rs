@@ -12,18 +12,24 @@ use futures::TryStreamExt;
 use parquet::basic::Encoding;
 use parquet::data_type::{ByteArray, ByteArrayType, DataType, Int96, Int96Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterVersion};
+use parquet::file::statistics::Statistics;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use parquet_variant_compute::{ShreddedSchemaBuilder, VariantArray, json_to_variant, shred_variant};
-use sastrugi_spec::{Field, FileFormat, FormatVersion, ListType, Schema, Type, Value};
+use sastrugi_spec::{ErrorKind, Field, FileFormat, FormatVersion, ListType, Schema, Type, Value};
+use sastrugi_testkit::assert_error;
 
 use crate::fixture::*;
 use crate::row;
 
 /// A file of one required column, declared in Parquet's own notation.
 fn one_column<T: DataType>(declaration: &str, values: &[T::T]) -> Vec<u8> {
+    one_column_with::<T>(declaration, values, WriterProperties::default())
+}
+
+fn one_column_with<T: DataType>(declaration: &str, values: &[T::T], properties: WriterProperties) -> Vec<u8> {
     let schema = parse_message_type(&format!("message m {{ required {declaration}; }}")).unwrap();
-    let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Default::default()).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), properties.into()).unwrap();
     let mut group = writer.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
     column.typed::<T>().write_batch(values, None, None).unwrap();
@@ -32,10 +38,40 @@ fn one_column<T: DataType>(declaration: &str, values: &[T::T]) -> Vec<u8> {
     writer.into_inner().unwrap()
 }
 
+fn int96(julian_day: u32, nanos: u64) -> Int96 {
+    Int96::from(vec![nanos as u32, (nanos >> 32) as u32, julian_day])
+}
+
+#[tokio::test]
+async fn int96_is_read_as_nanoseconds_only_as_far_as_they_reach() {
+    let (last_day, last_nano) = (2_440_588 + 106_751, 85_636_854_775_807);
+    for has_dictionary in [false, true] {
+        let mut fixture = Fixture::with(schema("at timestamp_ns"), FormatVersion::V3, "").await;
+        let properties = WriterProperties::builder().set_dictionary_enabled(has_dictionary).build();
+        let file = |nanos| one_column_with::<Int96Type>("int96 at = 1", &[int96(last_day, nanos)], properties.clone());
+        fixture.add(fixture.file(FileFormat::Parquet, file(last_nano), 1).await).await;
+        assert_eq!(rows(fixture.scan()).await, [row![(Value::TimestampNs(i64::MAX))]]);
+        fixture.add(fixture.file(FileFormat::Parquet, file(last_nano + 1), 1).await).await;
+        assert_error(fixture.scan().collect().await, ErrorKind::CorruptFile, "at has a time outside the years");
+    }
+}
+
+#[tokio::test]
+async fn a_footer_with_a_negative_null_count_is_read_without_its_statistics() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    let marked = Statistics::int64(Some(0), Some(2), None, Some((1 << 27) - 1), false);
+    let bytes = parquet_bytes(&batch(&fixture.schema(), &numbered(0..3)), layout(9, 9));
+    let mut bytes = with_chunks(bytes, |chunk| chunk.set_statistics(marked.clone()));
+    // The lowest bit of the count's first byte is its sign.
+    let count = bytes.windows(4).position(|it| it == [0xfe, 0xff, 0xff, 0x7f]).unwrap();
+    bytes[count] |= 1;
+    fixture.add(fixture.file(FileFormat::Parquet, bytes, 3).await).await;
+    assert_eq!(ids(fixture.scan().filter("id > 0")).await, [1, 2]);
+}
+
 #[tokio::test]
 async fn int96_reaches_the_year_9999() {
     let mut fixture = Fixture::new(schema("at timestamptz")).await;
-    let int96 = |julian_day: u32, nanos: u64| Int96::from(vec![nanos as u32, (nanos >> 32) as u32, julian_day]);
     let bytes =
         one_column::<Int96Type>("int96 at = 1", &[int96(5_373_484, 86_399_999_999_000), int96(1_721_426, 1000)]);
     fixture.add(fixture.file(FileFormat::Parquet, bytes, 2).await).await;
@@ -121,7 +157,7 @@ async fn lists_that_span_pages_are_skipped_row_by_row() {
             .set_offset_index_disabled(!indexed);
         let file = fixture.add(fixture.parquet(&stored, properties).await).await;
         let filter =
-            sastrugi_spec::expr::col("id").is_in(wanted).and(sastrugi_spec::expr::col("_file").eq(file.file_path()));
+            sastrugi_spec::expr::col("id").is_in(wanted).and(sastrugi_spec::expr::col("_file").eq(file.path()));
         assert_eq!(rows(fixture.scan().filter(filter)).await, expected);
     }
 }

@@ -43,7 +43,7 @@ async fn a_point_lookup_fetches_a_few_pages_in_a_few_requests() {
         (3, 0),
         "the footer, the filter's page, the rest"
     );
-    assert!(store.bytes_read() < file.file_size_in_bytes() / 30, "{} bytes were read", store.bytes_read());
+    assert!(store.bytes_read() < file.file_size() / 30, "{} bytes were read", store.bytes_read());
 }
 
 #[tokio::test]
@@ -57,7 +57,7 @@ async fn other_columns_are_not_fetched_where_the_filter_keeps_no_row() {
     let file = fixture.add(fixture.parquet(&stored, no_statistics).await).await;
     let (rows, metrics) = read(fixture.scan().filter("id = 7")).await;
     assert_eq!((first_column(&rows), metrics.row_groups_read()), (vec![7], 10));
-    assert!(metrics.bytes_read() < file.file_size_in_bytes() / 4, "{metrics:?}");
+    assert!(metrics.bytes_read() < file.file_size() / 4, "{metrics:?}");
 }
 
 #[tokio::test]

@@ -244,7 +244,7 @@ async fn fill(fixture: &mut Fixture, generator: &mut Generator) -> Vec<Row> {
         let start = generator.random.random_range(0..file.record_count() as i64);
         let span = start..start + generator.random.random_range(1..400);
         let in_span = |row: &&Row| {
-            row[1] == Some(file.file_path().into()) && matches!(row[2], Some(Value::Long(at)) if span.contains(&at))
+            row[1] == Some(file.path().into()) && matches!(row[2], Some(Value::Long(at)) if span.contains(&at))
         };
         let doomed: Vec<Row> = located.iter().filter(in_span).map(|row| row[..1].to_vec()).collect();
         let deleting = match by_key {

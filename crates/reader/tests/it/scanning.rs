@@ -213,7 +213,7 @@ async fn the_first_batch_arrives_while_a_later_manifest_is_still_being_fetched()
     fixture.add_rows(&numbered([1])).await;
     fixture.add_rows(&numbered([2])).await;
     let manifests = fixture.table.manifests(fixture.table.metadata().current_snapshot().unwrap()).await.unwrap();
-    store.inject(Fault::new(Verb::Get, Effect::Hang).on(manifests[1].manifest_path().rsplit('/').next().unwrap()));
+    store.inject(Fault::new(Verb::Get, Effect::Hang).on(manifests[1].path().rsplit('/').next().unwrap()));
 
     let first = fixture.scan().stream().await.unwrap().try_next().await.unwrap().unwrap();
     assert_eq!(rows_of(&[first], &fixture.schema()), numbered([1]));
@@ -224,7 +224,7 @@ async fn an_encrypted_table_or_file_is_refused_by_name() {
     let mut fixture = Fixture::new(schema("id long")).await;
     let file = fixture.add(fixture.data(&numbered([1])).await.key_metadata(vec![1, 2])).await;
     let error = fixture.scan().collect().await.unwrap_err();
-    assert_eq!((error.kind(), error.file()), (ErrorKind::Unsupported, Some(file.file_path())));
+    assert_eq!((error.kind(), error.file()), (ErrorKind::Unsupported, Some(file.path())));
 
     let location = fixture.table.metadata_location().unwrap();
     let mut json: serde_json::Value = serde_json::from_slice(&std::fs::read(on_disk(location)).unwrap()).unwrap();

@@ -58,13 +58,7 @@ async fn splits_of_any_size_return_each_row_once_at_its_true_position() {
     let stored = batch(&fixture.schema(), &numbered(0..1000));
     let file = fixture.add(fixture.parquet(&stored, layout(100, 100)).await).await;
     fixture
-        .add(
-            fixture
-                .parquet(&stored, layout(100, 100))
-                .await
-                .split_offsets([4, 3000, 3001, 7000])
-                .file_size_in_bytes(8000),
-        )
+        .add(fixture.parquet(&stored, layout(100, 100)).await.split_offsets([4, 3000, 3001, 7000]).file_size(8000))
         .await;
     fixture.add(fixture.position_deletes(&[(&file, 555)]).await).await;
     let reader = TaskReader::new(Storage::default());

@@ -16,6 +16,7 @@ mod request;
 mod secret;
 mod sigv4;
 mod token;
+mod token_type;
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,12 +24,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use bearer::Bearer;
 pub(crate) use configured::{for_table, from_settings, with_token_settings};
-pub use oauth2::{OAuth2, TokenType};
+pub use oauth2::OAuth2;
 pub use request::AuthRequest;
 use sastrugi_spec::Result;
 pub use secret::Secret;
 pub(crate) use secret::Secrets;
 pub use sigv4::{AwsCredentials, SigV4};
+pub use token_type::TokenType;
 
 /// Adds credentials to requests. Implement it with the `async-trait` crate, and keep secrets out of `Debug`.
 ///

@@ -120,7 +120,7 @@ impl SigV4 {
         let credential = scope.join("/");
         let to_sign = [ALGORITHM, &moment, &credential, &sha256(canonical.join("\n").as_bytes())].join("\n");
         let secret = format!("AWS4{}", key.secret_key.expose_secret()).into_bytes();
-        let signature = hex(&scope.into_iter().chain([to_sign.as_str()]).fold(secret, |key, text| {
+        let signature = hex::encode(scope.into_iter().chain([to_sign.as_str()]).fold(secret, |key, text| {
             hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
         }));
         let id = &key.key_id;
@@ -172,9 +172,5 @@ fn canonical_headers(request: &AuthRequest) -> BTreeMap<&str, Vec<String>> {
 }
 
 fn sha256(bytes: &[u8]) -> String {
-    hex(digest::digest(&digest::SHA256, bytes).as_ref())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(digest::digest(&digest::SHA256, bytes))
 }

@@ -90,7 +90,7 @@ impl ContentFile {
             .content(content)
             .partition(self.spec_id, self.partition(scan).map_err(at_fault)?)
             .record_count(self.record_count)
-            .file_size_in_bytes(self.file_size_in_bytes);
+            .file_size(self.file_size_in_bytes);
         let usable = |offsets: &&Vec<i64>| offsets.is_sorted() && offsets.iter().all(|offset| *offset >= 0);
         file = file.split_offsets(self.split_offsets.iter().filter(usable).flatten().copied());
         if content == FileContent::EqualityDeletes {

@@ -13,7 +13,7 @@ use futures::stream::FuturesOrdered;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::{PlannedFile, PlannedScan, ScanRequest};
 use sastrugi_spec::{Error, ErrorKind, Result};
-use sastrugi_storage::internal::compute;
+use sastrugi_storage::internal::{compute, without_remote_signer};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
@@ -82,7 +82,8 @@ impl Tables {
         let vended = storage_credentials(completed.storage_credentials.take());
         if !vended.is_empty() {
             let source = Vendor::new(scan.session.clone(), scan.request.name().clone(), plan.id.clone());
-            storage = storage.with_vended_credentials(vended).with_credential_source(Arc::new(source));
+            storage = without_remote_signer(storage).with_vended_credentials(vended);
+            storage = storage.with_credential_source(Arc::new(source));
         }
         plan.fetching.push_back(scan.piece(reply, completed).boxed());
         let pieces = stream::try_unfold(plan, |mut plan| async move {

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, ClientBuilder, Proxy};
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::{compute, read_settings_file, root_cause};
 
 use super::{header_name, header_value};
 use crate::properties::Properties;
@@ -42,13 +43,21 @@ impl fmt::Debug for HttpClient {
     }
 }
 
-/// This reads certificates from disk, so it blocks.
-pub(crate) fn http_client(own: Option<HttpClient>, settings: &Properties) -> Result<Client> {
-    match own.map(|own| own.0) {
-        None => build(ClientBuilder::new(), settings),
-        Some(Source::Builder(builder)) => build(*builder, settings),
-        Some(Source::Built(client)) => check(client, settings),
-    }
+#[derive(Clone)]
+pub(crate) struct Http {
+    pub(super) client: Client,
+    pub(super) is_users: bool,
+}
+
+pub(crate) async fn http_client(own: Option<HttpClient>, settings: &Properties) -> Result<Http> {
+    let (is_users, settings) = (own.is_some(), settings.clone());
+    // Building reads certificates from disk.
+    let client = compute(move || match own.map(|own| own.0) {
+        None => build(ClientBuilder::new(), &settings),
+        Some(Source::Builder(builder)) => build(*builder, &settings),
+        Some(Source::Built(client)) => check(client, &settings),
+    });
+    Ok(Http { client: client.await?, is_users })
 }
 
 fn check(client: Client, settings: &Properties) -> Result<Client> {
@@ -82,12 +91,13 @@ fn build(mut builder: ClientBuilder, settings: &Properties) -> Result<Client> {
         .connect_timeout(settings.millis("rest.client.connection-timeout-ms", 10_000)?)
         .redirect(Policy::none())
         .build()
-        .map_err(|error| Error::invalid("cannot set up the HTTP client").with_source(error))
+        .map_err(|error| Error::invalid("cannot set up the HTTP client").with_source(root_cause(&error)))
 }
 
 fn certificates(path: &str) -> Result<Vec<Certificate>> {
-    let pem = std::fs::read(path).map_err(|error| Error::invalid("cannot read ssl.cabundle").with_source(error))?;
-    let found = Certificate::from_pem_bundle(&pem).ok().filter(|certificates| !certificates.is_empty());
+    let pem =
+        read_settings_file(path).map_err(|error| Error::invalid("cannot read ssl.cabundle").with_source(error))?;
+    let found = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|certificates| !certificates.is_empty());
     found.ok_or_else(|| Error::invalid("ssl.cabundle holds no certificate in PEM form"))
 }
 
@@ -95,7 +105,7 @@ fn certificates(path: &str) -> Result<Vec<Certificate>> {
 pub(crate) fn custom_headers(settings: &Properties) -> Result<HeaderMap> {
     let named = settings.0.iter().filter_map(|(key, value)| Some((key.strip_prefix("header.")?, value)));
     named
-        .filter(|(name, _)| !name.eq_ignore_ascii_case(DELEGATION_HEADER))
+        .filter(|(name, _)| *name != DELEGATION_HEADER)
         .map(|(name, value)| Ok((header_name(name)?, header_value(name, value.trim())?)))
         .collect()
 }

@@ -2,8 +2,10 @@
 
 mod client;
 mod failure;
+mod redactor;
 mod reply;
 mod retry;
+mod server_error;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,11 +18,14 @@ use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::time::{Instant, timeout_at};
 
 pub use self::client::HttpClient;
-pub(crate) use self::client::{custom_headers, http_client};
-pub(crate) use self::failure::{Failure, Redactor, ServerError};
+pub(crate) use self::client::{Http, custom_headers, http_client};
+pub(crate) use self::failure::Failure;
+pub use self::failure::status_of;
+pub(crate) use self::redactor::Redactor;
 pub(crate) use self::reply::Reply;
 use self::retry::{Cause, Retries};
 pub(crate) use self::retry::{Effect, Limits};
+pub(crate) use self::server_error::ServerError;
 use crate::auth::{Auth, AuthRequest, Refusal, Secrets};
 use crate::properties::Properties;
 use crate::routes::parse_url;
@@ -68,7 +73,7 @@ impl fmt::Display for Call {
 
 /// The connections to one catalog, which all its sessions share.
 pub(crate) struct Transport {
-    http: reqwest::Client,
+    http: Http,
     base: Url,
     /// Other origins that the user lets the catalog's credentials go to.
     trusted: Vec<Url>,
@@ -77,10 +82,10 @@ pub(crate) struct Transport {
 }
 
 impl Transport {
-    pub(crate) fn new(http: reqwest::Client, base: Url, own: &Properties, merged: &Properties) -> Result<Arc<Self>> {
+    pub(crate) fn new(http: Http, base: Url, own: &Properties, merged: &Properties) -> Result<Arc<Self>> {
         let setting = "rest.trusted-origins";
         let trusted = own.list(setting).map(|origin| parse_url(setting, origin)).collect::<Result<_>>()?;
-        Ok(Arc::new(Self { http, base, trusted, headers: custom_headers(merged)?, limits: Limits::new(merged)? }))
+        Ok(Arc::new(Self { http, base, trusted, headers: custom_headers(merged)?, limits: Limits::new(own, merged)? }))
     }
 
     pub(crate) fn base(&self) -> &Url {
@@ -90,6 +95,11 @@ impl Transport {
     /// Whether the catalog's credentials and headers may be sent there.
     pub(crate) fn trusts(&self, url: &Url) -> bool {
         self.trusted.iter().chain([&self.base]).any(|trusted| trusted.origin() == url.origin())
+    }
+
+    /// Whether the client is the user's, and so may add default headers, cookies or a certificate to any request.
+    pub(crate) fn has_users_client(&self) -> bool {
+        self.http.is_users
     }
 
     /// Sends the call until it succeeds, is refused for good, or may not be sent again.
@@ -148,7 +158,7 @@ impl Transport {
 
     async fn exchange(&self, request: &AuthRequest, deadline: Instant) -> Result<reqwest::Response, Failure> {
         let answer_by = deadline.min(Instant::now() + self.limits.socket_timeout);
-        match timeout_at(answer_by, self.http.execute(request.to_http())).await {
+        match timeout_at(answer_by, self.http.client.execute(request.to_http())).await {
             Ok(Ok(response)) => Ok(response),
             Ok(Err(error)) => Err(Failure::of_connection(error)),
             Err(_) => Err(Failure::new(Cause::Stalled, ErrorKind::Unavailable, "timed out waiting for a reply")),

@@ -58,11 +58,12 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn new(settings: &Properties) -> Result<Self> {
+    /// A server has no say in how much of its replies is kept in memory.
+    pub(crate) fn new(own: &Properties, settings: &Properties) -> Result<Self> {
         Ok(Self {
             request_timeout: settings.millis("rest.client.request-timeout-ms", 60_000)?,
             socket_timeout: settings.millis("rest.client.socket-timeout-ms", 30_000)?,
-            max_reply_bytes: settings.number("rest.client.max-reply-bytes")?.unwrap_or(limits::MAX_CATALOG_REPLY_BYTES),
+            max_reply_bytes: own.number("rest.client.max-reply-bytes")?.unwrap_or(limits::MAX_CATALOG_REPLY_BYTES),
             total_timeout: settings.millis("rest.client.total-timeout-ms", 120_000)?,
             max_retries: settings.number("rest.client.max-retries")?.unwrap_or(10),
             min_wait: settings.millis("rest.client.min-wait-ms", 50)?.max(Duration::from_millis(1)),

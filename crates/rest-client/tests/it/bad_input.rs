@@ -3,6 +3,8 @@ use sastrugi_spec::ErrorKind::*;
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::rest::HttpFault::{self, Drip, Flood};
 use sastrugi_testkit::rest::{Answer, StandIn};
+use sastrugi_testkit::saved::{CERTIFICATE, as_people_save};
+use serde_json::json;
 
 use crate::fixture::*;
 
@@ -113,4 +115,36 @@ async fn reply_that_never_ends_is_cut_off_and_not_asked_for_again() {
     assert_error(tables(&catalog).await, Unavailable, "200 OK: the reply is longer than the limit of 1000000 bytes");
     assert_error(tables(&catalog).await, Unavailable, "200 OK: the reply is a page: again again");
     assert_error(tables(&catalog).await, Unavailable, "200 OK: the reply did not end within 3s");
+}
+
+#[tokio::test]
+async fn server_cannot_change_the_limit_on_its_replies() {
+    let server = StandIn::builder().config("overrides", json!({ "rest.client.max-reply-bytes": 4_000_000 }));
+    let server = server.start().await;
+    let catalog = connect(&server, &[("rest.client.max-reply-bytes", "1000000")]).await;
+    server.inject("GET", [Flood(r#"{"identifiers":["#)]);
+    assert_error(tables(&catalog).await, Unavailable, "the limit of 1000000 bytes");
+}
+
+#[tokio::test]
+async fn header_is_one_setting_in_any_case() {
+    let served = |value| json!({ "header.X-Realm": value, "header.X-Iceberg-Access-Delegation": value });
+    for (side, expected) in [("defaults", "own"), ("overrides", "served")] {
+        let server = StandIn::builder().config(side, served("served")).start().await;
+        let own = [("header.x-realm", "own"), ("header.x-iceberg-access-delegation", "own")];
+        connect(&server, &own).await.create_table(request("t")).await.unwrap();
+        for name in ["x-realm", "x-iceberg-access-delegation"] {
+            assert_eq!(Vec::from_iter(last(&server, "POST /tables").headers.get_all(name)), [expected]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn ca_bundle_is_read_however_it_was_saved() {
+    let server = StandIn::builder().start().await;
+    let file = server.warehouse().path().join("ca.pem");
+    for bytes in as_people_save(CERTIFICATE) {
+        std::fs::write(&file, bytes).unwrap();
+        connect(&server, &[("ssl.cabundle", file.to_str().unwrap())]).await;
+    }
 }

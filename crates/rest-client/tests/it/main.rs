@@ -6,6 +6,7 @@ mod bad_input;
 mod commits;
 mod conformance;
 mod fixture;
+mod other_hosts;
 mod planning;
 mod protocol;
 mod reports;

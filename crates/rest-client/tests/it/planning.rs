@@ -49,6 +49,16 @@ async fn server_that_demands_to_plan_gives_the_files_and_the_credentials_for_the
 }
 
 #[tokio::test]
+async fn credentials_of_a_plan_come_before_the_tables_signer() {
+    let server = StandIn::builder().access(Access::VendedS3WithPlans).table_config("scan-planning-mode", "server");
+    let server = server.table_config("s3.remote-signing-enabled", "true").start().await;
+    let written = server.warehouse().create(request("t").with_location("s3://lake/t")).await;
+    drop(written.append(rows(0..3)).await.unwrap());
+    assert_eq!(ids(load(&connect(&server, &[]).await, "t").await.scan()).await, [0, 1, 2]);
+    assert!(server.received("POST /sign").is_empty());
+}
+
+#[tokio::test]
 async fn server_plans_only_when_asked_and_gives_the_same_rows() {
     let (server, catalog) = plain().await;
     let first = filled(&catalog).await;
@@ -123,7 +133,7 @@ async fn with_deletes(table: &Table, keys: &ScanTask) -> Table {
     let manifest = ManifestWriter::builder(FormatVersion::V3, metadata.current_schema(), metadata.default_spec());
     let mut manifest = manifest.content(ManifestContent::Deletes).build(at("m.avro"), id).unwrap();
     for (file, size) in [(vector, puffin.len() as u64), (by_key.equality_ids([FieldId(1)]), keys.file_size())] {
-        manifest.add(&file.record_count(1).file_size_in_bytes(size).build().unwrap()).unwrap();
+        manifest.add(&file.record_count(1).file_size(size).build().unwrap()).unwrap();
     }
     let (manifest, entry) = manifest.finish().unwrap();
     let earlier = table.manifests(metadata.current_snapshot().unwrap()).await.unwrap();
@@ -167,7 +177,7 @@ async fn position_delete_file(table: &Table, name: &str, mut deleted: Vec<(&str,
     writer.write(&RecordBatch::try_new(schema, vec![paths, positions]).unwrap()).unwrap();
     let (bytes, location) = (writer.into_inner().unwrap(), format!("{}/{name}", table.metadata().location()));
     let file = DataFile::builder(&location, FileFormat::Parquet).content(FileContent::PositionDeletes);
-    let file = file.record_count(deleted.len() as u64).file_size_in_bytes(bytes.len() as u64).build().unwrap();
+    let file = file.record_count(deleted.len() as u64).file_size(bytes.len() as u64).build().unwrap();
     table.storage().write(&location, bytes.into()).await.unwrap();
     file
 }

@@ -2,13 +2,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
-use sastrugi_catalog::{Catalog, IdentifierCase, Namespace, RegisterRequest, TableName};
-use sastrugi_reader::TableScanExt;
+use sastrugi_catalog::{Catalog, Namespace, RegisterRequest, TableName};
+use sastrugi_reader::{MetadataTable, TableScanExt};
 use sastrugi_rest_client::reqwest_0_13::redirect::Policy;
 use sastrugi_rest_client::reqwest_0_13::{ClientBuilder, retry};
 use sastrugi_spec::ErrorKind::{CommitStateUnknown, InvalidInput, Unauthorized, Unsupported};
 use sastrugi_spec::update::TableUpdate;
-use sastrugi_spec::{FieldId, SortOrder};
+use sastrugi_spec::{FieldId, IdentifierCase, SortOrder};
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::rest::{Answer, HttpFault, Service, StandIn, proxy};
 use sastrugi_testkit::suite::{append, commit};
@@ -166,6 +166,23 @@ async fn table_loaded_without_history_fetches_it_to_travel_in_time() {
     assert_eq!(table.scan().snapshot(old.id()).count().await.unwrap(), 6);
     assert_eq!(table.scan().as_of_ms(old.timestamp_ms()).count().await.unwrap(), 6);
     assert_eq!(table.refresh().await.unwrap().metadata().snapshots().len(), 2);
+}
+
+#[tokio::test]
+async fn fetching_the_history_does_not_move_a_tables_head() {
+    let server = StandIn::builder().start().await;
+    let catalog = connect(&server, &[("snapshot-loading-mode", "refs")]).await;
+    let first = filled(&catalog).await;
+    let second = first.append(rows(6..8)).await.unwrap();
+    let table = load(&catalog, "t").await;
+    drop(second.append(rows(8..12)).await.unwrap());
+
+    let changes = table.changes().after(first.metadata().current_snapshot().unwrap().id()).collect().await.unwrap();
+    assert_eq!(changes.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+    for kind in [MetadataTable::Partitions, MetadataTable::Manifests] {
+        let found = table.inspect(kind).reference("main").collect().await.unwrap();
+        assert_eq!(found, second.inspect(kind).collect().await.unwrap(), "{kind}");
+    }
 }
 
 #[tokio::test]

@@ -52,6 +52,7 @@ pub fn connect(uri: impl AsRef<OsStr>) -> Connect {
         properties: BTreeMap::new(),
         storage: Storage::default(),
         must_exist: false,
+        bearer_token: None,
     }
 }
 
@@ -64,6 +65,8 @@ pub struct Connect {
     #[cfg_attr(not(any(feature = "sql-catalog", feature = "rest-client", feature = "snowflake")), allow(dead_code))]
     storage: Storage,
     must_exist: bool,
+    #[cfg_attr(not(any(feature = "sql-catalog", feature = "rest-client", feature = "snowflake")), allow(dead_code))]
+    bearer_token: Option<String>,
 }
 
 impl Connect {
@@ -93,6 +96,14 @@ impl Connect {
         Self { must_exist: true, ..self }
     }
 
+    /// Signs in with this token and nothing else, whatever credentials the properties or the environment hold.
+    ///
+    /// It is for servers that act for a caller. A SQL catalog cannot check a token, and gives
+    /// [`ErrorKind::Unauthorized`].
+    pub fn bearer_token(self, token: impl Into<String>) -> Self {
+        Self { bearer_token: Some(token.into()), ..self }
+    }
+
     async fn run(self) -> Result<Lake> {
         let text = self.uri.to_str().unwrap_or_default();
         let is_scheme = |scheme: &&str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-:_".contains(c));
@@ -117,7 +128,10 @@ impl Connect {
         let remedy = match kind.as_str() {
             #[cfg(feature = "rest-client")]
             "http" | "https" => {
-                let builder = sastrugi_rest_client::RestCatalog::from_properties(self.properties.clone());
+                let mut builder = sastrugi_rest_client::RestCatalog::from_properties(self.properties.clone());
+                if let Some(token) = &self.bearer_token {
+                    builder = builder.auth(sastrugi_rest_client::auth::Bearer::new(token.as_str()));
+                }
                 let catalog = builder.property("uri", uri).storage(self.storage.clone()).connect().await?;
                 return Ok(Lake::new(std::sync::Arc::new(catalog)));
             }
@@ -152,6 +166,9 @@ impl Connect {
     #[cfg(feature = "sql-catalog")]
     async fn sql(&self, builder: sastrugi_sql_catalog::SqlCatalogBuilder) -> Result<Lake> {
         const STORAGE: [&str; 6] = ["storage", "s3", "gcs", "adls", "client", "http-client"];
+        if self.bearer_token.is_some() {
+            return Err(Error::new(ErrorKind::Unauthorized, "a SQL catalog cannot check a bearer token"));
+        }
         let mut builder = builder.storage(self.storage.clone().with_properties(self.properties.clone()));
         for (key, value) in &self.properties {
             match key.as_str() {

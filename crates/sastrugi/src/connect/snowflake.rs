@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sastrugi_snowflake::horizon::Horizon;
 use sastrugi_snowflake::{Config, ConfigBuilder};
-use sastrugi_spec::Result;
+use sastrugi_spec::{Error, Result};
 use sastrugi_storage::internal::compute;
 
 use super::Connect;
@@ -36,7 +36,14 @@ impl Connect {
                 builder = builder.property(key, value);
             }
         }
-        compute(move || builder.environment().build())
+        let builder = self.bearer_token.iter().fold(builder, ConfigBuilder::oauth_token);
+        // The URI's settings outrank all others, so a key among them would stand in for the token.
+        let has_settings = self.uri.to_str().is_some_and(|uri| uri.contains('?'));
+        let is_ambiguous = self.bearer_token.as_ref().is_some_and(|token| has_settings || token.trim().is_empty());
+        compute(move || match is_ambiguous {
+            true => Err(Error::invalid("a bearer token must not be empty, and needs a URI without ?SETTING=VALUE")),
+            false => builder.environment().build(),
+        })
     }
 
     pub(super) async fn horizon(&self) -> Result<Lake> {

@@ -5,7 +5,13 @@
 
 mod connect;
 mod lake;
+#[cfg(target_os = "linux")]
+mod limits;
+#[cfg(feature = "maintenance")]
+mod releases;
 mod round_trips;
+#[cfg(feature = "maintenance")]
+mod spawning;
 #[cfg(feature = "rest-client")]
 mod transactions;
 mod views;

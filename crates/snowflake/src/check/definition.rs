@@ -7,10 +7,7 @@ use sastrugi_spec::{Field, FieldId, FormatVersion, PartitionSpec, Result, Schema
 use serde_json::Value as Json;
 
 use super::{FindingKind as Kind, Findings};
-
-const MAX_NAME_CHARACTERS: usize = 255;
-const MAX_SUB_COLUMNS: usize = 1000;
-pub(super) const MAX_BINARY_BYTES: usize = 64 << 20;
+use crate::dialect::limits::{MAX_BINARY_BYTES, MAX_NAME_CHARACTERS, MAX_SUB_COLUMNS, sub_columns};
 
 pub(super) fn check(metadata: &TableMetadata, findings: &mut Findings) {
     if metadata.ensure_not_encrypted().is_err() {
@@ -55,7 +52,7 @@ fn check_field(schema: &Schema, field: &Field, findings: &mut Findings) {
     }
     match field.ty() {
         Type::Unknown => add(Kind::UnsupportedColumn, "is of type unknown, which has no counterpart"),
-        Type::Fixed(length) if *length as usize > MAX_BINARY_BYTES => {
+        Type::Fixed(length) if *length > MAX_BINARY_BYTES => {
             add(Kind::UnsupportedColumn, "is longer than the longest BINARY");
         }
         Type::Uuid if parent.is_some() => add(Kind::DoubtfulType, "is a nested uuid, which Snowflake once refused"),
@@ -71,10 +68,6 @@ fn check_field(schema: &Schema, field: &Field, findings: &mut Findings) {
 
 fn is_longitude_and_latitude(crs: &str) -> bool {
     ["OGC:CRS84", "EPSG:4326", "srid:4326"].iter().any(|name| crs.eq_ignore_ascii_case(name))
-}
-
-fn sub_columns(field: &Field) -> usize {
-    field.ty().children().iter().map(|child| 1 + sub_columns(child)).sum()
 }
 
 pub(super) fn check_spec(spec: &PartitionSpec, findings: &mut Findings) {

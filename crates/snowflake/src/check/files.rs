@@ -1,10 +1,10 @@
 //! Opening the data and delete files of one manifest.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::Table;
+use sastrugi_reader::internal::parquet_footer;
 use sastrugi_spec::manifest::{FileContent, ManifestEntry};
 use sastrugi_spec::{FileFormat, Result};
 use sastrugi_storage::internal::CORES;
@@ -42,7 +42,7 @@ struct Opened {
 }
 
 async fn open(table: Table, entry: ManifestEntry, depth: Depth) -> Result<Opened> {
-    let (path, mut findings) = (entry.data_file().file_path().to_owned(), Findings::default());
+    let (path, mut findings) = (entry.data_file().path().to_owned(), Findings::default());
     let outcome = examine(&table, &entry, depth, &mut findings).await;
     let targets = findings.unless_damaged(&path, outcome)?.unwrap_or_default();
     Ok(Opened { path, findings, targets })
@@ -55,14 +55,14 @@ async fn examine(
     findings: &mut Findings,
 ) -> Result<BTreeSet<String>> {
     let file = entry.data_file();
-    let (path, size) = (file.file_path(), table.storage().size(file.file_path()).await?);
-    if size != file.file_size_in_bytes() {
+    let (path, size) = (file.path(), table.storage().size(file.path()).await?);
+    if size != file.file_size() {
         findings.add_file(Kind::WrongStatistics, "a file's size is not the one in its manifest", path);
     }
-    if file.file_format() != FileFormat::Parquet || file.key_metadata().is_some() {
+    if file.format() != FileFormat::Parquet || file.key_metadata().is_some() {
         return Ok(BTreeSet::new());
     }
-    let Some(footer) = footer::read(table.storage(), path, size).await?.map(Arc::new) else {
+    let Some(footer) = parquet_footer(table.storage(), path, size).await? else {
         findings.add_file(Kind::Encrypted, "a file is encrypted", path);
         return Ok(BTreeSet::new());
     };

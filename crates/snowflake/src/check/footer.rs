@@ -1,42 +1,13 @@
 //! The rules that a Parquet footer settles.
 
 use parquet::basic::{ConvertedType, LogicalType, Repetition};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::Type as Node;
-use sastrugi_reader::internal::without_foreign_fields;
+use sastrugi_spec::FieldId;
 use sastrugi_spec::manifest::{FileContent, ManifestEntry};
 use sastrugi_spec::table::{Operation, TableMetadata};
-use sastrugi_spec::{Error, FieldId, Result};
-use sastrugi_storage::Storage;
-use sastrugi_storage::internal::compute;
 
 use super::{FindingKind as Kind, Findings};
-
-/// Most footers come with the first request.
-const TAIL_BYTES: u64 = 64 << 10;
-
-/// `None` if the footer is encrypted.
-pub(super) async fn read(storage: &Storage, path: &str, size: u64) -> Result<Option<ParquetMetaData>> {
-    let not_parquet = || Error::corrupt("it does not end in a Parquet footer");
-    let end = size.checked_sub(8).ok_or_else(not_parquet)?;
-    let tail = storage.read_range(path, size.saturating_sub(TAIL_BYTES)..size).await?;
-    let length = match tail.last_chunk() {
-        Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([a, b, c, d])),
-        Some([.., b'P', b'A', b'R', b'E']) => return Ok(None),
-        _ => return Err(not_parquet()),
-    };
-    let bytes = match (tail.len() as u64).checked_sub(length + 8) {
-        Some(offset) => tail.slice(offset as usize..tail.len() - 8),
-        None => storage.read_range(path, end.checked_sub(length).ok_or_else(not_parquet)?..end).await?,
-    };
-    let undecodable = |error| Error::corrupt("its footer cannot be decoded").with_source(error);
-    let decode = ParquetMetaDataReader::decode_metadata;
-    compute(move || {
-        let repaired = |error| without_foreign_fields(&bytes).and_then(|it| decode(&it).ok()).ok_or(error);
-        decode(&bytes).or_else(repaired).map(Some).map_err(undecodable)
-    })
-    .await
-}
 
 pub(super) fn check(
     metadata: &TableMetadata,
@@ -45,7 +16,7 @@ pub(super) fn check(
     findings: &mut Findings,
 ) {
     let file = entry.data_file();
-    let mut add = |kind, message: &str| findings.add_file(kind, message, file.file_path());
+    let mut add = |kind, message: &str| findings.add_file(kind, message, file.path());
     for column in footer.file_metadata().schema_descr().root_schema().get_fields() {
         check_node(column, column.name(), &mut add);
     }

@@ -47,8 +47,8 @@ pub(super) async fn check(
     let (mut reads, mut seen) = (stream::iter(reads).buffered(MANIFESTS_IN_FLIGHT), Seen::default());
     for manifest in &manifests {
         let Some(outcome) = reads.next().await else { break };
-        reach.check(manifest.manifest_path(), findings);
-        let entries = findings.unless_damaged(manifest.manifest_path(), outcome)?.and_then(|(entries, found)| {
+        reach.check(manifest.path(), findings);
+        let entries = findings.unless_damaged(manifest.path(), outcome)?.and_then(|(entries, found)| {
             findings.include(found);
             entries
         });
@@ -69,12 +69,12 @@ pub(super) async fn check(
 async fn read(table: Table, manifest: ManifestFile, reach: Reach) -> Result<(Option<Vec<ManifestEntry>>, Findings)> {
     let mut findings = Findings::default();
     if manifest.key_metadata().is_some() {
-        findings.add_file(Kind::Encrypted, "a manifest is encrypted", manifest.manifest_path());
+        findings.add_file(Kind::Encrypted, "a manifest is encrypted", manifest.path());
         return Ok((None, findings));
     }
     let bytes = table.manifest_bytes(&manifest).await?;
     compute(move || {
-        let (metadata, path, spec_id) = (table.metadata(), manifest.manifest_path(), manifest.partition_spec_id());
+        let (metadata, path, spec_id) = (table.metadata(), manifest.path(), manifest.spec_id());
         let spec = metadata.spec(spec_id).ok_or_else(|| Error::corrupt(format_args!("there is no spec {spec_id}")))?;
         let mut entries = ManifestReader::new(&manifest, &metadata.partition_type(spec), &bytes)?.entries()?;
         entries.retain(ManifestEntry::is_live);
@@ -95,7 +95,7 @@ async fn read(table: Table, manifest: ManifestFile, reach: Reach) -> Result<(Opt
         }
         let geometries = geometry_columns(metadata);
         for entry in &entries {
-            reach.check(entry.data_file().file_path(), &mut findings);
+            reach.check(entry.data_file().path(), &mut findings);
             check_entry(metadata, entry, &geometries, &mut findings);
         }
         Ok((Some(entries), findings))
@@ -112,12 +112,12 @@ fn geometry_columns(metadata: &TableMetadata) -> Vec<FieldId> {
 
 fn check_entry(metadata: &TableMetadata, entry: &ManifestEntry, geometries: &[FieldId], findings: &mut Findings) {
     let (file, is_v3) = (entry.data_file(), metadata.format_version() >= FormatVersion::V3);
-    let mut add = |kind, message: &str| findings.add_file(kind, message, file.file_path());
+    let mut add = |kind, message: &str| findings.add_file(kind, message, file.path());
     if file.key_metadata().is_some() {
         add(Kind::Encrypted, "a file is encrypted");
     }
-    if file.file_format() != FileFormat::Parquet && !file.is_deletion_vector() {
-        add(Kind::NotParquet, &format!("a file is in {}, and Snowflake reads only Parquet", file.file_format()));
+    if file.format() != FileFormat::Parquet && !file.is_deletion_vector() {
+        add(Kind::NotParquet, &format!("a file is in {}, and Snowflake reads only Parquet", file.format()));
     }
     match file.content() {
         FileContent::EqualityDeletes => {
@@ -132,7 +132,7 @@ fn check_entry(metadata: &TableMetadata, entry: &ManifestEntry, geometries: &[Fi
             let then = metadata.snapshot(entry.snapshot_id()).and_then(|it| metadata.schema(it.schema_id()?));
             for id in geometries.iter().filter(|id| then.is_none_or(|schema| schema.field(**id).is_some())) {
                 let metrics = file.metrics(*id);
-                let has_bounds = metrics.lower().and(metrics.upper()).is_some();
+                let has_bounds = metrics.lower_bound().and(metrics.upper_bound()).is_some();
                 let counts = metrics.value_count().zip(metrics.null_count());
                 if !counts.is_some_and(|(values, nulls)| has_bounds || values == nulls) {
                     let name = name_of(metadata.current_schema(), *id);
@@ -147,7 +147,7 @@ impl Seen {
     /// Whether the entry's file is new.
     fn enter(&mut self, entry: &ManifestEntry, findings: &mut Findings) -> bool {
         let (file, sequence_number) = (entry.data_file(), entry.sequence_number());
-        let (path, partition) = (file.file_path(), (file.spec_id(), file.partition().clone()));
+        let (path, partition) = (file.path(), (file.spec_id(), file.partition().clone()));
         if !self.files.insert((identity(path), file.content_offset().filter(|_| file.is_deletion_vector()))) {
             findings.add_file(Kind::DuplicateFile, "the snapshot lists a file more than once", path);
             return false;
@@ -157,8 +157,10 @@ impl Seen {
             *oldest = sequence_number.min(*oldest);
         } else if file.content() == FileContent::PositionDeletes {
             let paths = file.metrics(FieldId::DELETE_FILE_PATH);
-            let only_path =
-                paths.lower().filter(|_| paths.lower() == paths.upper()).and_then(|it| str::from_utf8(it).ok());
+            let only_path = paths
+                .lower_bound()
+                .filter(|_| paths.lower_bound() == paths.upper_bound())
+                .and_then(|it| str::from_utf8(it).ok());
             let is_dangling = match file.referenced_data_file().or(only_path) {
                 Some(target) => self.lacks(target),
                 None => !self.has_gaps && self.oldest.get(&partition).is_none_or(|oldest| *oldest > sequence_number),

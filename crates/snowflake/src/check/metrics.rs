@@ -75,7 +75,7 @@ pub(super) async fn check(
         let is_miscounted = counts.iter().any(|(stated, found)| stated.is_some_and(|stated| stated != *found));
         for (_, what) in [(strays, "bounds"), (is_miscounted, "counts")].into_iter().filter(|(is_wrong, _)| *is_wrong) {
             let message = format!("the column {} contradicts the {what} in its manifest", name_of(schema, id));
-            findings.add_file(Kind::WrongStatistics, message, file.file_path());
+            findings.add_file(Kind::WrongStatistics, message, file.path());
         }
     }
     Ok(())
@@ -88,7 +88,7 @@ fn is_comparable(ty: &Type) -> bool {
 impl Column {
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let values = nested_column(batch, &self.positions)?;
-        let [lower, upper] = [self.stated.lower(), self.stated.upper()]
+        let [lower, upper] = [self.stated.lower_bound(), self.stated.upper_bound()]
             .map(|bound| Scalar::from_bytes(bound?, &self.ty).filter(|bound| self.ty.is_ordered() && !bound.is_nan()));
         for row in 0..values.len() {
             match value_at(&values, row, &self.ty)? {
@@ -107,5 +107,5 @@ impl Column {
 
 fn task(table: &Table, file: &DataFile, size: u64, rows: u64, columns: Schema) -> Result<ScanTask> {
     let mapping = table.metadata().name_mapping()?;
-    Ok(ScanTask::from_parts(TaskParts::whole_file(file.file_path(), file.file_format(), size, rows, columns, mapping)))
+    Ok(ScanTask::from_parts(TaskParts::whole_file(file.path(), file.format(), size, rows, columns, mapping)))
 }

@@ -20,7 +20,7 @@ use sastrugi_spec::Result;
 pub use self::kind::{FindingKind, Severity};
 use self::locations::Reach;
 use self::report::Findings;
-pub use self::report::{Finding, Report};
+pub use self::report::{CheckReport, Finding};
 
 /// Looks in a table's current snapshot for what Snowflake refuses or misreads. It runs when awaited.
 ///
@@ -79,7 +79,7 @@ impl Check {
         Self { volume_url: Some(url.into()), ..self }
     }
 
-    async fn run(self) -> Result<Report> {
+    async fn run(self) -> Result<CheckReport> {
         let (table, metadata, mut findings) = (&self.table, self.table.metadata(), Findings::default());
         let reach = Reach::new(metadata.location(), self.volume_url.as_deref())?;
         definition::check(metadata, &mut findings);
@@ -111,7 +111,7 @@ impl Check {
 }
 
 impl IntoFuture for Check {
-    type Output = Result<Report>;
+    type Output = Result<CheckReport>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {

@@ -1,26 +1,23 @@
 //! The values of a Parquet file as they are stored, against Snowflake's limits and the file's own statistics.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
 use parquet::basic::{ColumnOrder, ConvertedType, SortOrder};
+use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{AsBytes, DataType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
-use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use sastrugi_catalog::Table;
+use sastrugi_reader::internal::{chunk_range, parquet_pages};
 use sastrugi_spec::{Error, FieldId, Result, Type};
 use sastrugi_storage::internal::compute;
 
-use super::definition::MAX_BINARY_BYTES;
 use super::footer::id_of;
 use super::{FindingKind as Kind, Findings};
+use crate::dialect::limits::{MAX_BINARY_BYTES, MAX_VARCHAR_BYTES};
 
-const MAX_STRING_BYTES: usize = 128 << 20;
 const BATCH_ROWS: usize = 8192;
 
 /// Returns the data files that the file names, if it is a position delete file.
@@ -28,26 +25,27 @@ pub(super) async fn check(
     table: &Table,
     path: &str,
     size: u64,
-    footer: &Arc<ParquetMetaData>,
+    footer: &ParquetMetaData,
     findings: &mut Findings,
 ) -> Result<BTreeSet<String>> {
     let mut targets = BTreeSet::new();
     for group in footer.row_groups() {
-        let range = |chunk: &ColumnChunkMetaData| {
-            let start = u64::try_from(chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset())).ok()?;
-            Some(start..start.checked_add(chunk.compressed_size().try_into().ok()?).filter(|end| *end <= size)?)
-        };
-        let ranges: Option<Vec<_>> = group.columns().iter().map(range).collect();
-        let ranges = ranges.ok_or_else(|| Error::corrupt("a column chunk lies outside it"))?;
+        let ranges = group.columns().iter().map(chunk_range).collect::<Result<Vec<_>>>()?;
+        if ranges.iter().any(|range| range.end > size) {
+            return Err(Error::corrupt("a column chunk lies outside it"));
+        }
         for (at, bytes) in table.storage().read_ranges(path, &ranges).await?.into_iter().enumerate() {
             let (chunk, rows) = (group.column(at).clone(), group.num_rows().unsigned_abs());
             let (column, id) = (chunk.column_path().string(), id_of(chunk.column_descr().self_type()));
             let is_text = chunk.column_descr().converted_type() == ConvertedType::UTF8
                 || id.and_then(|id| table.metadata().find_field(id)).is_some_and(|field| *field.ty() == Type::String);
             let order = footer.file_metadata().column_order(at);
-            let pages = Pages { start: ranges[at].start, bytes };
             let undecodable = |error| Error::corrupt("its pages cannot be decoded").with_source(error);
-            let read = compute(move || read_chunk(pages, &chunk, rows, order, is_text).map_err(undecodable)).await?;
+            let read = compute(move || {
+                let pages = parquet_pages(&chunk, bytes, rows as usize)?;
+                read_chunk(pages, &chunk, rows, order, is_text).map_err(undecodable)
+            });
+            let read = read.await?;
             for (kind, what) in read.faults {
                 findings.add_file(kind, format!("the column {column} {what}"), path);
             }
@@ -64,13 +62,12 @@ struct Read {
 }
 
 fn read_chunk(
-    pages: Pages,
+    pages: Box<dyn PageReader>,
     chunk: &ColumnChunkMetaData,
     rows: u64,
     order: ColumnOrder,
     is_text: bool,
 ) -> Result<Read, ParquetError> {
-    let pages = SerializedPageReader::new(Arc::new(pages), chunk, rows as usize, None)?;
     let (mut read, statistics) = (Read::default(), chunk.statistics());
     let names_files = id_of(chunk.column_descr().self_type()) == Some(FieldId::DELETE_FILE_PATH);
     // Bounds in any other order are left to the comparison with the manifest, which knows the column's type.
@@ -84,7 +81,7 @@ fn read_chunk(
             })
         };
     }
-    let (records, nulls) = match get_column_reader(chunk.column_descr_ptr(), Box::new(pages)) {
+    let (records, nulls) = match get_column_reader(chunk.column_descr_ptr(), pages) {
         ColumnReader::Int32ColumnReader(reader) => numbers!(reader, Int32),
         ColumnReader::Int64ColumnReader(reader) => numbers!(reader, Int64),
         ColumnReader::FloatColumnReader(reader) => numbers!(reader, Float),
@@ -108,7 +105,8 @@ fn read_chunk(
 
 impl Read {
     fn look_at(&mut self, value: &[u8], is_text: bool, names_files: bool) {
-        if value.len() > if is_text { MAX_STRING_BYTES } else { MAX_BINARY_BYTES } {
+        let most_bytes = if is_text { MAX_VARCHAR_BYTES } else { MAX_BINARY_BYTES };
+        if value.len() > most_bytes as usize {
             self.faults.insert((Kind::OversizedValue, "has a value that is longer than Snowflake's type can hold"));
         }
         match is_text.then(|| str::from_utf8(value)) {
@@ -140,37 +138,5 @@ fn each_value<T: DataType>(
         }
         values.iter().for_each(&mut visit);
         (rows, nulls) = (rows + records as u64, nulls + levels.saturating_sub(present) as u64);
-    }
-}
-
-/// One column chunk, addressed by its place in the file.
-struct Pages {
-    start: u64,
-    bytes: Bytes,
-}
-
-impl Pages {
-    fn offset(&self, position: u64) -> Result<u64, ParquetError> {
-        position
-            .checked_sub(self.start)
-            .ok_or_else(|| ParquetError::EOF("a page is before its column chunk".to_owned()))
-    }
-}
-
-impl Length for Pages {
-    fn len(&self) -> u64 {
-        self.start + self.bytes.remaining() as u64
-    }
-}
-
-impl ChunkReader for Pages {
-    type T = <Bytes as ChunkReader>::T;
-
-    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
-        self.bytes.get_read(self.offset(start)?)
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.bytes.get_bytes(self.offset(start)?, length)
     }
 }

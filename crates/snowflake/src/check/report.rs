@@ -14,7 +14,7 @@ const EXAMPLES: usize = 3;
 /// The result of a [`Check`](super::Check). `Display` gives the verdict, each finding with its fix, and what was not
 /// looked at.
 #[derive(Clone, Debug)]
-pub struct Report {
+pub struct CheckReport {
     table: String,
     depth: Depth,
     findings: Vec<Finding>,
@@ -36,7 +36,7 @@ struct Files {
     examples: Vec<String>,
 }
 
-impl Report {
+impl CheckReport {
     /// Whether nothing that was looked at stops Snowflake from reading and refreshing the table.
     pub fn is_readable(&self) -> bool {
         self.findings.iter().all(|finding| finding.severity() != Severity::Blocker)
@@ -90,7 +90,7 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.is_readable() {
             true => write!(f, "found nothing that stops Snowflake from reading and refreshing {}", self.table)?,
@@ -161,11 +161,11 @@ impl Findings {
         other.unchecked.iter().for_each(|what| self.skip(what));
     }
 
-    pub(super) fn into_report(self, table: &Table, depth: Depth) -> Report {
+    pub(super) fn into_report(self, table: &Table, depth: Depth) -> CheckReport {
         let findings = self.found.into_iter().map(|((kind, message), files)| Finding { kind, message, files });
         let mut findings: Vec<_> = findings.collect();
         findings.sort_by_key(Finding::severity);
-        Report { table: table.to_string(), depth, findings, unchecked: self.unchecked }
+        CheckReport { table: table.to_string(), depth, findings, unchecked: self.unchecked }
     }
 }
 

@@ -8,7 +8,7 @@ use secrecy::SecretString;
 
 use super::missing;
 use super::settings::Layers;
-use crate::{PrivateKey, text_file};
+use crate::{Account, PrivateKey, text_file};
 
 #[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "sql"), allow(dead_code))]
@@ -84,9 +84,13 @@ impl Kind {
 }
 
 impl Credential {
-    pub(super) fn choose(layers: &Layers) -> Result<Self> {
+    pub(super) fn choose(layers: &Layers, account: &Account) -> Result<Self> {
         let kind = Kind::choose(layers)?;
         let (_, source) = layers.first_with(kind.keys()).ok_or_else(|| missing(kind.keys()[0]))?;
+        // A key stays here, and what it signs is good only for the account in it.
+        if !matches!(kind, Kind::KeyPair) {
+            source.ensure_given_for(account, if source.has_any(TOKEN) { "token" } else { "password" })?;
+        }
         let password = source.get("password").unwrap_or_default();
         let token = || match (source.get("token"), source.get("token_file_path")) {
             (Some(token), _) => Ok(token.into()),

@@ -5,6 +5,7 @@ mod connections;
 mod credential;
 mod settings;
 mod uri;
+mod url;
 
 use std::fmt;
 use std::sync::Arc;
@@ -60,8 +61,8 @@ impl Config {
 
     fn resolve(layers: &Layers) -> Result<Self> {
         let account = layers.account()?.ok_or_else(|| missing("account"))?;
-        layers.ensure_host_is_of(&account)?;
-        let credential = Credential::choose(layers)?;
+        let url = url::base_url(layers, &account)?;
+        let credential = Credential::choose(layers, &account)?;
         let settings = layers.merged();
         if matches!(credential, Credential::KeyPair(_) | Credential::Password(_)) && settings.get("user").is_none() {
             return Err(missing("user"));
@@ -75,7 +76,7 @@ impl Config {
             warehouse: name("warehouse")?,
             database: name("database")?,
             schema: name("schema")?,
-            identity: Arc::new(Identity { url: base_url(&settings, &account)?, account, credential, settings }),
+            identity: Arc::new(Identity { url, account, credential, settings }),
         })
     }
 
@@ -155,7 +156,21 @@ impl Config {
             _ => Err(missing("private_key_file")),
         }
     }
+
+    /// The bearer token for one request to the SQL API, and its [type](TOKEN_TYPE_HEADER). A JWT is never too old.
+    #[cfg(any(feature = "horizon", feature = "sql"))]
+    pub(crate) fn api_token(&self) -> Result<(SecretString, &'static str)> {
+        Ok(match self.credential() {
+            Credential::KeyPair(_) => (self.jwt()?, "KEYPAIR_JWT"),
+            Credential::AccessToken(token) => (token.clone(), "PROGRAMMATIC_ACCESS_TOKEN"),
+            Credential::OAuth(token) => (token.clone(), "OAUTH"),
+            Credential::Password(_) => return Err(Error::unsupported("a password on the SQL API")),
+        })
+    }
 }
+
+#[cfg(any(feature = "horizon", feature = "sql"))]
+pub(crate) const TOKEN_TYPE_HEADER: &str = "x-snowflake-authorization-token-type";
 
 /// An error that says where a setting can be given.
 pub(crate) fn missing(key: &str) -> Error {
@@ -163,35 +178,6 @@ pub(crate) fn missing(key: &str) -> Error {
     Error::invalid(format_args!(
         "the Snowflake setting {key} is missing: give snowflake.{key}, SNOWFLAKE_{variable}, or {key} in connections.toml"
     ))
-}
-
-fn base_url(settings: &Settings, account: &Account) -> Result<String> {
-    let (key, url) = match settings.get("url") {
-        Some(url) if url.contains("://") => ("url", url.to_owned()),
-        Some(url) => ("url", format!("https://{url}")),
-        None => {
-            let protocol = settings.get("protocol").unwrap_or("https");
-            let host = settings.get("host").unwrap_or(account.host());
-            let port = match settings.get("port").map(str::parse::<u16>) {
-                Some(Err(_)) => return Err(Error::invalid("the Snowflake setting port is not a port number")),
-                Some(Ok(port)) if (protocol, port) != ("https", 443) => format!(":{port}"),
-                _ => String::new(),
-            };
-            let start = if host.contains("://") { String::new() } else { format!("{protocol}://") };
-            ("host or protocol", format!("{start}{}{port}", host.trim_end_matches('/')))
-        }
-    };
-    let is_odd = |c: char| !c.is_ascii_graphic() || "@?#\\".contains(c);
-    match url.split_once("://").map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest.trim_end_matches('/'))) {
-        Some((scheme, rest))
-            if ["http", "https"].contains(&scheme.as_str()) && !rest.is_empty() && !rest.contains(is_odd) =>
-        {
-            Ok(format!("{scheme}://{rest}"))
-        }
-        _ => Err(Error::invalid(format_args!(
-            "the Snowflake setting {key} must give an http(s) URL with no login, query or spaces"
-        ))),
-    }
 }
 
 impl fmt::Debug for Config {

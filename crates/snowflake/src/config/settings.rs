@@ -51,6 +51,20 @@ impl Settings {
     pub(super) fn account(&self) -> Result<Option<Account>> {
         self.get("account").map(|text| Account::in_region(text, self.get("region"))).transpose()
     }
+
+    /// Fails if this source, from which `key` is about to be taken, names another account.
+    pub(super) fn ensure_given_for(&self, account: &Account, key: &str) -> Result<()> {
+        self.other_account(account).map_or(Ok(()), |owner| {
+            Err(Error::invalid(format_args!(
+                "the Snowflake setting {key} was given with the account {owner}, not {account}: unset it, or give a \
+                 {key} where you name {account}"
+            )))
+        })
+    }
+
+    fn other_account(&self, account: &Account) -> Option<Account> {
+        self.account().ok().flatten().filter(|owner| owner.name() != account.name())
+    }
 }
 
 impl fmt::Debug for Settings {
@@ -83,16 +97,9 @@ impl Layers {
         Account::in_region(text, region).map(Some)
     }
 
-    /// A token names no account, so at another account's host it would quietly work on that one's tables.
-    pub(super) fn ensure_host_is_of(&self, account: &Account) -> Result<()> {
-        let source = self.first_with(&["host"]).filter(|_| self.get("url").is_none());
-        match source.and_then(|(_, settings)| settings.account().ok().flatten()) {
-            Some(owner) if owner.name() != account.name() => Err(Error::invalid(format_args!(
-                "the Snowflake setting host was given with the account {owner}, not {account}: unset it, or give a \
-                 host where you name {account}"
-            ))),
-            _ => Ok(()),
-        }
+    /// Like [`get`](Self::get), among the sources that name no other account.
+    pub(super) fn get_for(&self, account: &Account, key: &str) -> Option<&str> {
+        self.0.iter().filter(|source| source.other_account(account).is_none()).find_map(|source| source.get(key))
     }
 
     pub(super) fn merged(&self) -> Settings {

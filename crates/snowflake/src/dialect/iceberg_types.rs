@@ -2,10 +2,8 @@
 
 use sastrugi_spec::{Error, Field, FormatVersion, ListType, MapType, Result, StructType, Type};
 
+use super::limits::{MAX_BINARY_BYTES, MAX_VARCHAR_BYTES};
 use super::{Loss, Mapped, ObjectField, SqlType};
-
-const MAX_VARCHAR: u32 = 134_217_728;
-const MAX_BINARY: u32 = 67_108_864;
 
 impl SqlType {
     /// The type that Snowflake gives a column of an Iceberg table, which holds all of that column's values.
@@ -47,10 +45,10 @@ pub(super) fn from_iceberg(ty: &Type, losses: &mut Vec<Loss>) -> Result<SqlType>
         Type::Timestamptz => SqlType::TimestampLtz(6),
         Type::TimestampNs => SqlType::TimestampNtz(9),
         Type::TimestamptzNs => SqlType::TimestampLtz(9),
-        Type::String => SqlType::Varchar(Some(MAX_VARCHAR)),
+        Type::String => SqlType::Varchar(Some(MAX_VARCHAR_BYTES)),
         Type::Uuid => SqlType::Uuid,
-        &Type::Fixed(length @ 1..=MAX_BINARY) => SqlType::Binary(Some(length)),
-        Type::Binary => SqlType::Binary(Some(MAX_BINARY)),
+        &Type::Fixed(length @ 1..=MAX_BINARY_BYTES) => SqlType::Binary(Some(length)),
+        Type::Binary => SqlType::Binary(Some(MAX_BINARY_BYTES)),
         Type::Variant => SqlType::Variant,
         Type::Geometry { .. } => SqlType::Geometry,
         Type::Geography { .. } => SqlType::Geography,

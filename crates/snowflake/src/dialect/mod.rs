@@ -16,6 +16,7 @@ mod arrow_types;
 pub mod ddl;
 mod filter;
 mod iceberg_types;
+pub(crate) mod limits;
 mod literal;
 mod loss;
 mod name;

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use sastrugi_spec::{Error, Result};
 
+use super::limits::MAX_NAME_CHARACTERS;
 use super::string_literal;
-
-const MAX_CHARACTERS: usize = 255;
 
 /// One name, as Snowflake stores it. It displays in double quotes, so that it means exactly itself in any statement.
 ///
@@ -47,8 +46,8 @@ impl Identifier {
     fn checked(name: &str) -> Result<Self, &'static str> {
         match name.chars().count() {
             0 => Err("it is empty"),
-            1..=MAX_CHARACTERS if name.contains('\0') => Err("it holds a zero byte"),
-            1..=MAX_CHARACTERS => Ok(Self(name.into())),
+            1..=MAX_NAME_CHARACTERS if name.contains('\0') => Err("it holds a zero byte"),
+            1..=MAX_NAME_CHARACTERS => Ok(Self(name.into())),
             _ => Err("it is longer than 255 characters"),
         }
     }

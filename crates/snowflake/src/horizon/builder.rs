@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::future::ready;
+use std::sync::Arc;
 
-use sastrugi_rest_client::auth::{Bearer, OAuth2, Secret};
-use sastrugi_rest_client::{RestCatalog, RestCatalogBuilder};
+use sastrugi_rest_client::RestCatalog;
+use sastrugi_rest_client::auth::{Auth, Bearer, OAuth2, Secret};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use sastrugi_storage::Storage;
 use secrecy::ExposeSecret;
@@ -61,23 +62,24 @@ impl HorizonBuilder {
             }
         }
         properties.remove("table-base-location");
+        let auth = sign_in(&config, &properties).await?;
         let rest = RestCatalog::from_properties(properties)
             .property("uri", format!("{}/polaris/api/catalog", config.url()))
             .warehouse(database.as_str())
             .storage(storage);
-        let rest = signed_in(rest, &config).await?.connect().await;
+        let rest = rest.auth(auth).connect().await;
         Ok(Horizon { rest: rest.map_err(|error| hints::explain_connect(error, &config))? })
     }
 }
 
-async fn signed_in(rest: RestCatalogBuilder, config: &Config) -> Result<RestCatalogBuilder> {
+async fn sign_in(config: &Config, properties: &BTreeMap<String, String>) -> Result<Arc<dyn Auth>> {
     let secret = match config.credential() {
         Credential::KeyPair(_) => {
             let config = config.clone();
             Secret::from_fn(move || ready(config.jwt().map(|jwt| jwt.expose_secret().to_owned())))
         }
         Credential::AccessToken(token) => token.expose_secret().into(),
-        Credential::OAuth(token) => return Ok(rest.auth(Bearer::new(token.expose_secret()))),
+        Credential::OAuth(token) => return Ok(Arc::new(Bearer::new(token.expose_secret()))),
         Credential::Password(_) => {
             let message =
                 "Horizon takes no password: give the setting private_key_file, or a programmatic access token as token";
@@ -86,9 +88,15 @@ async fn signed_in(rest: RestCatalogBuilder, config: &Config) -> Result<RestCata
     };
     let role = match config.role() {
         Some(role) => role.clone(),
-        None => default_role::ask(config).await?,
+        None => default_role::ask(config, properties.clone()).await?,
     };
-    Ok(rest.auth(OAuth2::client_secret(secret).scope(format!("session:role:{}", role.as_str()))))
+    // A space separates one scope from the next.
+    if role.as_str().contains(char::is_whitespace) {
+        return Err(Error::invalid(format_args!(
+            "the role {role} has a space, which the scope of a token cannot hold"
+        )));
+    }
+    Ok(Arc::new(OAuth2::client_secret(secret).scope(format!("session:role:{}", role.as_str()))))
 }
 
 impl fmt::Debug for HorizonBuilder {

@@ -1,8 +1,12 @@
 //! The known causes of Horizon's refusals, which its own messages do not name.
 
+use sastrugi_rest_client::internal::status_of;
 use sastrugi_spec::{Error, ErrorKind};
 
 use crate::config::{Config, Credential};
+
+const UNSEEN: &str =
+    "Horizon serves only Iceberg tables that the role can see; a name that is not in capitals needs \"quotes\"";
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {
@@ -17,14 +21,10 @@ pub(super) enum Action {
 
 impl Action {
     pub(super) fn explained(self) -> impl Fn(Error) -> Error + Send + 'static {
-        move |error| {
-            match (error.kind(), self) {
-            (ErrorKind::Unauthorized, _) if !is_about_signing_in(&error) => error.with_hint(self.forbidden()),
-            (ErrorKind::NotFound, Self::Load) => error.with_hint(
-                "Horizon serves only Iceberg tables that the role can see; a name that is not in capitals needs \"quotes\"",
-            ),
+        move |error| match (error.kind(), self) {
+            (ErrorKind::Unauthorized, _) if is_about_grants(&error) => error.with_hint(self.forbidden()),
+            (ErrorKind::NotFound, Self::Load) => error.with_hint(UNSEEN),
             _ => error,
-        }
         }
     }
 
@@ -53,13 +53,13 @@ impl Action {
 }
 
 /// An expired or refused credential has nothing to do with grants.
-fn is_about_signing_in(error: &Error) -> bool {
-    !error.to_string().contains("403 Forbidden")
+fn is_about_grants(error: &Error) -> bool {
+    status_of(error) == Some(403)
 }
 
 pub(super) fn explain_connect(error: Error, config: &Config) -> Error {
     let hint = match (error.kind(), config.credential()) {
-        (ErrorKind::Unauthorized, _) if !is_about_signing_in(&error) => {
+        (ErrorKind::Unauthorized, _) if is_about_grants(&error) => {
             "the role needs USAGE on the database; a wrong account name or a network policy gives the same".to_owned()
         }
         (ErrorKind::Unauthorized, Credential::KeyPair(key)) => format!(

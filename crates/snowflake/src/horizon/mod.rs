@@ -38,11 +38,11 @@ pub use builder::HorizonBuilder;
 use futures::{StreamExt, TryStreamExt, stream};
 use hints::Action;
 use sastrugi_catalog::{
-    Catalog, CommitRequest, CreateTableRequest, IdentifierCase, Listing, LoadedTable, Namespace, PlannedScan,
-    ScanReport, ScanRequest, TableName, WriteFeature,
+    Catalog, CommitRequest, CreateTableRequest, Listing, LoadedTable, Namespace, PlannedScan, ScanReport, ScanRequest,
+    TableName, WriteFeature,
 };
 use sastrugi_rest_client::RestCatalog;
-use sastrugi_spec::Result;
+use sastrugi_spec::{IdentifierCase, Result};
 
 use crate::Config;
 

@@ -7,9 +7,8 @@ use sastrugi_spec::table::{MAIN_BRANCH, TableMetadata};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{Error, ErrorKind, PartitionSpec, Result, Schema, SnapshotId, Transform};
 
+use crate::dialect::limits::{MAX_SUB_COLUMNS, sub_columns};
 use crate::dialect::{Identifier, SqlType};
-
-const MAX_SUB_COLUMNS: usize = 1000;
 
 const REFUSED_PROPERTIES: [&str; 9] = [
     "write.data.path",
@@ -109,7 +108,7 @@ fn check_schema(schema: &Schema, current: Option<&Schema>) -> Result<()> {
             if !SqlType::from_iceberg(column.ty())?.losses().is_empty() {
                 return Err(Error::unsupported(format_args!("the reference system of {} in Snowflake", column.ty())));
             }
-            match schema.select([column.id()]).all_fields().count() - 1 {
+            match sub_columns(column) {
                 0..=MAX_SUB_COLUMNS => Ok(()),
                 _ => Err(refusal(format_args!("a column in Snowflake has at most {MAX_SUB_COLUMNS} nested fields"))),
             }

@@ -11,10 +11,10 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::compute;
 
 use super::Input;
 use super::plan::Plan;
-use crate::sql::blocking;
 
 /// How many rows are encoded between looks at the file's size.
 const STEP_ROWS: usize = 8192;
@@ -45,7 +45,7 @@ pub(super) fn files(plan: Arc<Plan>, input: Input, file_bytes: usize) -> BoxStre
             };
             let is_last = batch.is_none();
             let file;
-            (file, encoder) = blocking(move || {
+            (file, encoder) = compute(move || {
                 let file = match batch {
                     Some(batch) => encoder.write(&batch),
                     None => encoder.finish(),

@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::table::{Creation, Table, TableName};
 use super::transaction::{Change, Failure};
 use super::workspace::Workspace;
-use super::{Input, Loader, Report, encode};
+use super::{Input, LoadReport, Loader, encode};
 use crate::sql::{Client, StagePath};
 
 const UPLOADS_AT_ONCE: usize = 3;
@@ -66,15 +66,15 @@ impl Load {
     }
 
     /// The size at which a staged file ends and the next begins: 100 MiB unless set. Up to three are in memory at once.
-    pub fn file_bytes(mut self, bytes: usize) -> Self {
-        self.options.file_bytes = bytes;
+    pub fn target_file_size(mut self, bytes: u64) -> Self {
+        self.options.file_bytes = bytes.try_into().unwrap_or(usize::MAX);
         self
     }
 }
 
 impl IntoFuture for Load {
-    type Output = Result<Report>;
-    type IntoFuture = BoxFuture<'static, Result<Report>>;
+    type Output = Result<LoadReport>;
+    type IntoFuture = BoxFuture<'static, Result<LoadReport>>;
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { loader, name, input, options } = self;
@@ -86,9 +86,9 @@ impl IntoFuture for Load {
     }
 }
 
-async fn run(loader: &Loader, name: &TableName, mut input: Input, options: &Options) -> Result<Report> {
+async fn run(loader: &Loader, name: &TableName, mut input: Input, options: &Options) -> Result<LoadReport> {
     let (mut lease, table) = loader.shared.begin(name).await.map_err(|error| Failure::from(error).into_error())?;
-    let mut job = Job { workspace: &mut lease.workspace, name, options, folder: None, report: Report::default() };
+    let mut job = Job { workspace: &mut lease.workspace, name, options, folder: None, report: LoadReport::default() };
     let outcome = async {
         let first = input.0.try_next().await?;
         let source = first.as_ref().map(|batch| batch.schema());
@@ -116,7 +116,7 @@ struct Job<'a> {
     options: &'a Options,
     /// Where files may have been staged.
     folder: Option<StagePath>,
-    report: Report,
+    report: LoadReport,
 }
 
 impl Job<'_> {

@@ -50,4 +50,4 @@ pub use input::Input;
 pub use load::Load;
 pub use partition::Partition;
 pub use read::Read;
-pub use report::{Report, Warning};
+pub use report::{LoadReport, Warning};

@@ -6,7 +6,7 @@ use crate::dialect::Loss;
 
 /// What a committed load did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Report {
+pub struct LoadReport {
     pub(super) rows_loaded: u64,
     pub(super) rows_deleted: u64,
     pub(super) files: usize,
@@ -14,7 +14,7 @@ pub struct Report {
     pub(super) warnings: Vec<Warning>,
 }
 
-impl Report {
+impl LoadReport {
     /// The rows that were sent, and that Snowflake loaded.
     pub fn rows_loaded(&self) -> u64 {
         self.rows_loaded
@@ -26,8 +26,8 @@ impl Report {
     }
 
     /// How many Parquet files were staged.
-    pub fn files(&self) -> usize {
-        self.files
+    pub fn files_loaded(&self) -> u64 {
+        self.files as u64
     }
 
     /// Whether the table was missing.

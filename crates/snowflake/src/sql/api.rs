@@ -14,13 +14,14 @@ use serde_json::{Map, Value as Json, json};
 use uuid::Uuid;
 
 use super::error::{bad_reply, unknown_outcome};
-use super::http::{Attempts, Http, Reply, secret_header};
+use super::http::{Attempts, Http, secret_header};
 use super::on_drop::OnDrop;
+use super::reply::Reply;
 use super::result::{Chunk, Payload, ResultSet, RowType};
 use super::settings::Settings;
 use super::{SqlError, Statement};
 use crate::Config;
-use crate::config::Credential;
+use crate::config::TOKEN_TYPE_HEADER;
 
 const STATEMENTS: &str = "api/v2/statements";
 const INCOMPLETE_RESULT: &str = "391908";
@@ -180,18 +181,12 @@ impl Api {
         }
     }
 
-    /// Each request gets a JWT of its own, so that none is ever too old.
     fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
-        let (token, token_type) = match self.config.credential() {
-            Credential::KeyPair(_) => (self.config.jwt()?, "KEYPAIR_JWT"),
-            Credential::AccessToken(token) => (token.clone(), "PROGRAMMATIC_ACCESS_TOKEN"),
-            Credential::OAuth(token) => (token.clone(), "OAUTH"),
-            Credential::Password(_) => return Err(Error::unsupported("a password on the SQL API")),
-        };
+        let (token, token_type) = self.config.api_token()?;
         let request = self.http.service(method, path).header(ACCEPT, "application/json");
         Ok(request
             .header(AUTHORIZATION, secret_header(&format!("Bearer {}", token.expose_secret()))?)
-            .header("x-snowflake-authorization-token-type", token_type))
+            .header(TOKEN_TYPE_HEADER, token_type))
     }
 }
 

@@ -37,25 +37,39 @@ impl Effect {
             _ => Self::Unknown,
         }
     }
+
+    /// Those statements of a script that begin or end a transaction. A `;` in a string is taken for the end of one.
+    pub(super) fn of_transactions_in(script: &str) -> impl Iterator<Item = Self> {
+        script.split(';').map(Self::of).filter(|effect| matches!(effect, Self::Begin | Self::Commit | Self::Rollback))
+    }
 }
 
 /// Up to two leading words in upper case, past comments and opening brackets.
 fn first_words(mut sql: &str) -> Vec<String> {
     let mut words = Vec::new();
     while words.len() < 2 {
-        sql = sql.trim_start_matches(|c: char| c.is_whitespace() || c == '(');
-        if sql.starts_with("--") || sql.starts_with("//") {
-            sql = sql.split_once('\n').map_or("", |(_, rest)| rest);
-        } else if let Some(comment) = sql.strip_prefix("/*") {
-            sql = comment.split_once("*/").map_or("", |(_, rest)| rest);
-        } else {
-            let (word, rest) = sql.split_at(sql.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(sql.len()));
-            if word.is_empty() {
-                break;
-            }
-            words.push(word.to_ascii_uppercase());
-            sql = rest;
+        sql = without_leading_comments(sql);
+        if let Some(inside) = sql.strip_prefix('(') {
+            sql = inside;
+            continue;
         }
+        let (word, rest) = sql.split_at(sql.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(sql.len()));
+        if word.is_empty() {
+            break;
+        }
+        words.push(word.to_ascii_uppercase());
+        sql = rest;
     }
     words
+}
+
+pub(crate) fn without_leading_comments(mut sql: &str) -> &str {
+    loop {
+        sql = sql.trim_start();
+        let marks = [("--", "\n"), ("//", "\n"), ("/*", "*/")];
+        match marks.into_iter().find_map(|(start, end)| Some((sql.strip_prefix(start)?, end))) {
+            Some((comment, end)) => sql = comment.split_once(end).map_or("", |(_, rest)| rest),
+            None => return sql,
+        }
+    }
 }

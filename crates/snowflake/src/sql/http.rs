@@ -3,19 +3,18 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use bytes::{Bytes, BytesMut};
-use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
+use bytes::BytesMut;
+use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
 use reqwest::{Method, RequestBuilder, Url};
+use sastrugi_spec::limits::MAX_SNOWFLAKE_REPLY_BYTES;
 use sastrugi_spec::{Error, ErrorKind, Result};
-use serde::de::DeserializeOwned;
+use sastrugi_storage::internal::{compute, root_cause};
 
 use super::error::bad_reply;
+use super::reply::Reply;
 use super::settings::Settings;
 
-/// Snowflake's chunks hold at most 160 MB, and one value at most 128 MB.
-pub(super) const MAX_REPLY_BYTES: usize = 1 << 30;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A transfer gets extra time as if it went this slowly.
 const SLOWEST_BYTES_PER_SECOND: u64 = 50_000;
 
@@ -27,12 +26,6 @@ pub(super) struct Http {
     timeout: Duration,
     retries: ExponentialBuilder,
     polls: ExponentialBuilder,
-}
-
-pub(super) struct Reply {
-    pub(super) status: u16,
-    pub(super) headers: HeaderMap,
-    pub(super) body: Bytes,
 }
 
 /// What has become of the copies of one request so far.
@@ -57,7 +50,7 @@ impl Http {
             .user_agent(format!("{}/{}", settings.app_id, settings.app_version));
         // Building reads certificates from disk.
         let client =
-            blocking(|| builder.build().map_err(|e| Error::invalid("cannot set up HTTP").with_source(e))).await?;
+            compute(|| builder.build().map_err(|e| Error::invalid("cannot set up HTTP").with_source(e))).await?;
         let waits = ExponentialBuilder::new().with_min_delay(settings.retry_wait).with_jitter();
         Ok(Self {
             client,
@@ -141,10 +134,11 @@ enum Failure {
 
 async fn exchange(request: RequestBuilder) -> Result<Reply, Failure> {
     let mut response = request.send().await.map_err(failure)?;
-    let mut body = BytesMut::new();
+    let (mut body, promised) = (BytesMut::new(), response.content_length().unwrap_or(0));
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(Failure::Lost(Error::corrupt("the reply is larger than 1 GiB")));
+        if promised.max((body.len() + chunk.len()) as u64) > MAX_SNOWFLAKE_REPLY_BYTES as u64 {
+            let message = format!("the reply is longer than the limit of {MAX_SNOWFLAKE_REPLY_BYTES} bytes");
+            return Err(Failure::Lost(Error::corrupt(message)));
         }
         body.extend_from_slice(&chunk);
     }
@@ -159,8 +153,7 @@ async fn exchange(request: RequestBuilder) -> Result<Reply, Failure> {
 fn failure(error: reqwest::Error) -> Failure {
     let host = error.url().and_then(Url::host_str).unwrap_or("the server").to_owned();
     let error = error.without_url();
-    let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
-    let cause = cause.map(ToString::to_string).unwrap_or_default();
+    let cause = root_cause(&error);
     let unavailable = |what| Error::new(ErrorKind::Unavailable, format_args!("{what} {host}: {cause}"));
     if error.is_builder() {
         Failure::Unsent(Error::invalid(format_args!("cannot make a request to {host}: {cause}")))
@@ -171,49 +164,10 @@ fn failure(error: reqwest::Error) -> Failure {
     }
 }
 
-impl Reply {
-    /// The error leaves out serde's text, which can quote a token.
-    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| match self.status {
-            200..300 => bad_reply(format_args!("it is not the JSON expected, at byte {}", error.column())),
-            _ => self.status_error(),
-        })
-    }
-
-    /// The status, and the code that S3, Azure and GCS put in their XML.
-    pub(super) fn status_error(&self) -> Error {
-        let kind = match self.status {
-            401 | 403 => ErrorKind::Unauthorized,
-            408 | 429 | 500.. => ErrorKind::Unavailable,
-            _ => ErrorKind::InvalidInput,
-        };
-        let code = self.storage_code().map(|code| format!(" ({code})")).unwrap_or_default();
-        Error::new(kind, format_args!("the server answered with HTTP {}{code}", self.status))
-    }
-
-    pub(super) fn storage_code(&self) -> Option<&str> {
-        let code = str::from_utf8(&self.body).ok()?.split_once("<Code>")?.1.split_once('<')?.0;
-        (code.len() < 100).then_some(code)
-    }
-
-    fn retry_after(&self) -> Duration {
-        let seconds = self.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
-        seconds.map_or(Duration::ZERO, Duration::from_secs).min(MAX_RETRY_AFTER)
-    }
-}
-
 /// A header value that `Debug` and HTTP/2's compression both leave out.
 pub(super) fn secret_header(text: &str) -> Result<HeaderValue> {
     let mut value =
         HeaderValue::from_str(text).map_err(|_| Error::invalid("a token holds characters that HTTP does not allow"))?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-/// Runs work off the runtime's threads. Arrow's decoders panic on some damaged input, which becomes an error here.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| match error.is_panic() {
-        true => Error::corrupt("the data could not be processed").with_source(error.to_string()),
-        false => Error::new(ErrorKind::Unavailable, "the runtime is shutting down"),
-    })?
 }

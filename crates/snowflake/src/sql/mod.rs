@@ -43,6 +43,7 @@ mod effect;
 mod error;
 mod http;
 mod on_drop;
+mod reply;
 mod result;
 mod rows;
 mod session;
@@ -51,15 +52,18 @@ mod stage;
 mod statement;
 
 pub use client::{Client, Connect, Transport};
+#[cfg(feature = "upgrade")]
+pub(crate) use effect::without_leading_comments;
 pub use error::SqlError;
+#[cfg(feature = "loader")]
+pub(crate) use on_drop::OnDrop;
 pub use rows::{Outcome, Rows, TextRow};
 pub use stage::StagePath;
 pub use statement::Statement;
-#[cfg(feature = "loader")]
-pub(crate) use {http::blocking, on_drop::OnDrop};
 
 /// What the tests need of the inside. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internal {
+    pub use super::result::offline::{decode_arrow_chunk, decode_json_chunk};
     pub use super::stage::upload_url;
 }

@@ -5,14 +5,14 @@ use sastrugi_spec::Result;
 use sastrugi_spec::manifest::ManifestContent;
 
 use super::table::{IcebergTable, rows, rows_if_allowed};
-use super::{BlockerKind, ConsequenceKind, Plan};
+use super::{BlockerKind, ConsequenceKind, UpgradePlan};
 use crate::dialect::Identifier;
 use crate::sql::TextRow;
 
-pub(super) async fn find(table: &IcebergTable, files: Option<&Table>, plan: &mut Plan) -> Result<()> {
+pub(super) async fn find(table: &IcebergTable, files: Option<&Table>, plan: &mut UpgradePlan) -> Result<()> {
     if table.version < 2 {
-        let cure = "upgrade it in its own catalog with `sastrugi upgrade`, and refresh it in Snowflake";
-        plan.block(BlockerKind::OldVersion, "Snowflake upgrades only from format version 2", cure);
+        let fix = "upgrade it in its own catalog with `sastrugi upgrade`, and refresh it in Snowflake";
+        plan.block(BlockerKind::OldVersion, "Snowflake upgrades only from format version 2", fix);
     }
     match table.integration() {
         Some(integration) => catalog(table, &printed_name(integration)?, plan).await?,
@@ -32,7 +32,7 @@ fn property(described: &[TextRow], name: &str) -> Option<String> {
     Some(row.get("property_value")?.to_ascii_uppercase())
 }
 
-async fn catalog(table: &IcebergTable, integration: &Identifier, plan: &mut Plan) -> Result<()> {
+async fn catalog(table: &IcebergTable, integration: &Identifier, plan: &mut UpgradePlan) -> Result<()> {
     let Some(described) = rows_if_allowed(&table.client, format!("DESC CATALOG INTEGRATION {integration}")).await?
     else {
         plan.unchecked.push(format!("the catalog's source, since the role may not describe {integration}"));
@@ -57,7 +57,7 @@ async fn catalog(table: &IcebergTable, integration: &Identifier, plan: &mut Plan
     Ok(())
 }
 
-async fn volume(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
+async fn volume(table: &IcebergTable, plan: &mut UpgradePlan) -> Result<()> {
     let name = table.listing.get("external_volume_name").filter(|name| !["", "SNOWFLAKE_MANAGED"].contains(name));
     let Some(volume) = name.map(printed_name).transpose()? else { return Ok(()) };
     let described = rows_if_allowed(&table.client, format!("DESC EXTERNAL VOLUME {volume}")).await?;
@@ -76,7 +76,7 @@ async fn volume(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
 }
 
 /// No SQL shows them, so they are looked for in the current snapshot.
-async fn position_deletes(files: Option<&Table>, plan: &mut Plan) {
+async fn position_deletes(files: Option<&Table>, plan: &mut UpgradePlan) {
     let Some(files) = files else {
         return plan
             .unchecked
@@ -92,12 +92,12 @@ async fn position_deletes(files: Option<&Table>, plan: &mut Plan) {
     };
     if has_some {
         let statement = format!("ALTER ICEBERG TABLE {} OPTIMIZE (REMOVE_POSITION_DELETES)", plan.table);
-        let cure = format!("{statement}; it needs OWNERSHIP, and the files that it rewrites lose their clustering");
-        plan.block(BlockerKind::PositionDeletes, "it has position delete files", cure);
+        let fix = format!("{statement}; it needs OWNERSHIP, and the files that it rewrites lose their clustering");
+        plan.block(BlockerKind::PositionDeletes, "it has position delete files", fix);
     }
 }
 
-async fn defaults(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
+async fn defaults(table: &IcebergTable, plan: &mut UpgradePlan) -> Result<()> {
     for row in rows(&table.client, format!("DESC TABLE {}", table.name)).await? {
         let Some((name, default)) = row.get("name").zip(row.get("default")).filter(|(_, it)| !is_literal(it)) else {
             continue;
@@ -109,8 +109,8 @@ async fn defaults(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
                           ALLOW_V3_EXPRESSION_DEFAULTS = TRUE";
             plan.note(ConsequenceKind::ExpressionDefault, format_args!("{found}; {effect}"));
         } else {
-            let cure = format!("ALTER ICEBERG TABLE {} ALTER COLUMN {column} DROP DEFAULT", table.name);
-            plan.block(BlockerKind::NonLiteralDefault, found, cure);
+            let fix = format!("ALTER ICEBERG TABLE {} ALTER COLUMN {column} DROP DEFAULT", table.name);
+            plan.block(BlockerKind::NonLiteralDefault, found, fix);
         }
     }
     Ok(())

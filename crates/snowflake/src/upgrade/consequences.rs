@@ -4,9 +4,9 @@ use sastrugi_spec::{ErrorKind, Result};
 use serde_json::Value as Json;
 
 use super::table::{IcebergTable, names, parameter, rows};
-use super::{ConsequenceKind, Plan, streams};
+use super::{ConsequenceKind, UpgradePlan, streams};
 
-pub(super) async fn find(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
+pub(super) async fn find(table: &IcebergTable, plan: &mut UpgradePlan) -> Result<()> {
     plan.note(
         ConsequenceKind::Access,
         "every engine that uses the table must then support format version 3; UPDATE, DELETE and MERGE wait while the \
@@ -30,7 +30,7 @@ pub(super) async fn find(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
-async fn retention(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
+async fn retention(table: &IcebergTable, plan: &mut UpgradePlan) -> Result<()> {
     let window = match plan.is_managed {
         false => "an externally managed table cannot be cloned, so there is no rehearsal and no restore".to_owned(),
         true => match parameter(&table.client, &table.name, "DATA_RETENTION_TIME_IN_DAYS").await? {
@@ -43,7 +43,7 @@ async fn retention(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
     Ok(())
 }
 
-async fn dynamic_tables(table: &IcebergTable, plan: &mut Plan) -> Result<()> {
+async fn dynamic_tables(table: &IcebergTable, plan: &mut UpgradePlan) -> Result<()> {
     const UNCHECKED: &str = "which dynamic tables read it, and will refresh in full once";
     let database = table.name.database().map(|database| format!("{database}.")).unwrap_or_default();
     let graph = format!("TABLE({database}INFORMATION_SCHEMA.DYNAMIC_TABLE_GRAPH_HISTORY())");

@@ -4,7 +4,7 @@ use sastrugi_spec::{Error, Result};
 
 use super::table::{IcebergTable, rows};
 use crate::dialect::{Identifier, ObjectName};
-use crate::sql::TextRow;
+use crate::sql::{TextRow, without_leading_comments};
 
 /// The last moment before the table's latest upgrade began, in milliseconds.
 pub(super) async fn before_upgrade(table: &IcebergTable) -> Result<i64> {
@@ -44,15 +44,4 @@ fn after_words<'a>(text: &'a str, words: &[&str]) -> Option<&'a str> {
         let (first, rest) = text.trim_start().split_once(char::is_whitespace)?;
         first.eq_ignore_ascii_case(word).then_some(rest)
     })
-}
-
-fn without_leading_comments(mut text: &str) -> &str {
-    loop {
-        text = text.trim_start();
-        let end = [("--", "\n"), ("//", "\n"), ("/*", "*/")].into_iter().find(|(start, _)| text.starts_with(start));
-        match end.and_then(|(_, end)| text.split_once(end)) {
-            Some((_, rest)) => text = rest,
-            None => return text,
-        }
-    }
 }

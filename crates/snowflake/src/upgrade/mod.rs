@@ -36,9 +36,11 @@ mod run;
 mod streams;
 mod swap;
 mod table;
+mod upgrade_report;
 
 pub use changes::Difference;
-pub use plan::{Blocker, BlockerKind, Consequence, ConsequenceKind, Plan};
+pub use plan::{Blocker, BlockerKind, Consequence, ConsequenceKind, UpgradePlan};
 pub use restore::{LaterChanges, Restore};
 pub use restore_report::RestoreReport;
-pub use run::{Upgrade, UpgradeReport};
+pub use run::Upgrade;
+pub use upgrade_report::UpgradeReport;

@@ -6,7 +6,7 @@ use crate::dialect::ObjectName;
 
 /// Whether a table can be upgraded, and what would follow. It displays as a report for people.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct UpgradePlan {
     pub(super) table: ObjectName,
     pub(super) version: u8,
     pub(super) is_managed: bool,
@@ -15,14 +15,14 @@ pub struct Plan {
     pub(super) unchecked: Vec<String>,
 }
 
-impl Plan {
+impl UpgradePlan {
     /// The table, with its database and schema.
     pub fn table(&self) -> &ObjectName {
         &self.table
     }
 
     /// The table's format version. From 3 on there is nothing to do.
-    pub fn version(&self) -> u8 {
+    pub fn format_version(&self) -> u8 {
         self.version
     }
 
@@ -46,8 +46,8 @@ impl Plan {
         &self.unchecked
     }
 
-    pub(super) fn block(&mut self, kind: BlockerKind, message: impl fmt::Display, cure: impl fmt::Display) {
-        self.blockers.push(Blocker { kind, message: message.to_string(), cure: cure.to_string() });
+    pub(super) fn block(&mut self, kind: BlockerKind, message: impl fmt::Display, fix: impl fmt::Display) {
+        self.blockers.push(Blocker { kind, message: message.to_string(), fix: fix.to_string() });
     }
 
     pub(super) fn note(&mut self, kind: ConsequenceKind, message: impl fmt::Display) {
@@ -55,7 +55,7 @@ impl Plan {
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for UpgradePlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = match (self.version, self.blockers.len()) {
             (3.., _) => "there is nothing to do",
@@ -63,7 +63,7 @@ impl fmt::Display for Plan {
             _ => "it cannot be upgraded yet",
         };
         write!(f, "{} is of format version {}, and {verdict}", self.table, self.version)?;
-        self.blockers.iter().try_for_each(|it| write!(f, "\nblocker: {}\n  cure: {}", it.message, it.cure))?;
+        self.blockers.iter().try_for_each(|it| write!(f, "\nblocker: {}\n  fix: {}", it.message, it.fix))?;
         self.consequences.iter().try_for_each(|it| write!(f, "\nconsequence: {}", it.message))?;
         self.unchecked.iter().try_for_each(|it| write!(f, "\nnot checked: {it}"))
     }
@@ -74,7 +74,7 @@ impl fmt::Display for Plan {
 pub struct Blocker {
     kind: BlockerKind,
     message: String,
-    cure: String,
+    fix: String,
 }
 
 impl Blocker {
@@ -89,8 +89,8 @@ impl Blocker {
     }
 
     /// What to do about it.
-    pub fn cure(&self) -> &str {
-        &self.cure
+    pub fn fix(&self) -> &str {
+        &self.fix
     }
 }
 

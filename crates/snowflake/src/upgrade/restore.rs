@@ -58,7 +58,7 @@ impl Restore {
     }
 
     /// Goes back to this time, in milliseconds since 1970. By default, the upgrade is looked up in the query history.
-    pub fn at_ms(self, ms: i64) -> Self {
+    pub fn as_of_ms(self, ms: i64) -> Self {
         Self { at_ms: Some(ms), ..self }
     }
 

@@ -30,7 +30,7 @@ impl RestoreReport {
     }
 
     /// The time that the clone is of, in milliseconds since 1970.
-    pub fn point_ms(&self) -> i64 {
+    pub fn restore_point_ms(&self) -> i64 {
         self.point_ms
     }
 

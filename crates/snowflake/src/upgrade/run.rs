@@ -1,14 +1,12 @@
 //! The upgrade itself: plan, rehearse, note the time, upgrade, verify.
 
-use std::fmt;
-
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 use sastrugi_catalog::Table;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
 use super::table::{IcebergTable, harmless, instant, may_have_run, may_remain, number, version};
-use super::{Plan, blockers, consequences};
+use super::{UpgradePlan, UpgradeReport, blockers, consequences};
 use crate::dialect::ObjectName;
 use crate::sql::Client;
 
@@ -46,7 +44,7 @@ impl Upgrade {
     }
 
     /// The dry run, which changes nothing.
-    pub fn plan(self) -> BoxFuture<'static, Result<Plan>> {
+    pub fn plan(self) -> BoxFuture<'static, Result<UpgradePlan>> {
         async move { self.look().await.map(|(_, plan)| plan).map_err(|error| self.failed(error)) }.boxed()
     }
 
@@ -70,9 +68,9 @@ impl Upgrade {
         error.with_table("upgrade", &self.table)
     }
 
-    async fn look(&self) -> Result<(IcebergTable, Plan)> {
+    async fn look(&self) -> Result<(IcebergTable, UpgradePlan)> {
         let table = IcebergTable::find(&self.client, &self.table).await?;
-        let mut plan = Plan {
+        let mut plan = UpgradePlan {
             table: table.name.clone(),
             version: table.version,
             is_managed: table.integration().is_none(),
@@ -114,8 +112,8 @@ impl Upgrade {
     }
 }
 
-fn ensure_unblocked(plan: &Plan) -> Result<()> {
-    let each = plan.blockers.iter().map(|blocker| format!("{} (cure: {})", blocker.message(), blocker.cure()));
+fn ensure_unblocked(plan: &UpgradePlan) -> Result<()> {
+    let each = plan.blockers.iter().map(|blocker| format!("{} (fix: {})", blocker.message(), blocker.fix()));
     match each.collect::<Vec<_>>() {
         all if all.is_empty() => Ok(()),
         all => Err(Error::new(ErrorKind::Unsupported, all.join("; "))),
@@ -165,53 +163,5 @@ impl IntoFuture for Upgrade {
 
     fn into_future(self) -> Self::IntoFuture {
         async move { self.run().await.map_err(|error| self.failed(error)) }.boxed()
-    }
-}
-
-/// What an [`Upgrade`] did. It displays as a report for people.
-#[derive(Clone, Debug)]
-pub struct UpgradeReport {
-    plan: Plan,
-    was_rehearsed: bool,
-    restore_point_ms: Option<i64>,
-    rows: Option<(u64, u64)>,
-}
-
-impl UpgradeReport {
-    /// What was found beforehand. Its consequences now hold.
-    pub fn plan(&self) -> &Plan {
-        &self.plan
-    }
-
-    /// Whether a clone was upgraded first.
-    pub fn was_rehearsed(&self) -> bool {
-        self.was_rehearsed
-    }
-
-    /// Snowflake's time just before the upgrade, in milliseconds since 1970, for [`Restore::at_ms`](super::Restore::at_ms).
-    /// `None` if the table was of version 3 already.
-    pub fn restore_point_ms(&self) -> Option<i64> {
-        self.restore_point_ms
-    }
-
-    /// The table's rows before and after, if both could be counted. Inserts go on during an upgrade.
-    pub fn row_counts(&self) -> Option<(u64, u64)> {
-        self.rows
-    }
-}
-
-impl fmt::Display for UpgradeReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(point) = self.restore_point_ms else { return self.plan.fmt(f) };
-        let rehearsal = if self.was_rehearsed { ", after a rehearsal on a clone" } else { "" };
-        write!(f, "upgraded {} to format version 3{rehearsal}", self.plan.table)?;
-        match self.rows {
-            Some((before, after)) if before == after => write!(f, "\nrows: {after}, as before")?,
-            Some((before, after)) => write!(f, "\nrows: {after}, and {before} before; was another writer at work?")?,
-            None => write!(f, "\nrows: could not be counted again")?,
-        }
-        write!(f, "\nlast known to be of version 2 at: {}", instant(point))?;
-        self.plan.consequences.iter().try_for_each(|it| write!(f, "\nconsequence: {}", it.message()))?;
-        self.plan.unchecked.iter().try_for_each(|it| write!(f, "\nnot checked: {it}"))
     }
 }

@@ -52,7 +52,7 @@ fn a_separate_region_joins_a_bare_locator_only() {
 fn an_account_cannot_name_a_host_outside_snowflake() {
     let long = "a".repeat(64);
     let others = ["https://example.org", "https://x.snowflakecomputing.com.example.org", "example.org/", "a#", "a?b"];
-    let odd = ["", ".", "a..b", "a.", "a b", "ü", "-a", &long, "https://app.snowflake.com/myorg"];
+    let odd = ["", ".", "a..b", "a.", "a b", "ü", "-a", "_a", &long, "https://app.snowflake.com/myorg"];
     for text in others.iter().chain(&odd) {
         assert_error(text.parse::<Account>(), ErrorKind::InvalidInput, "account is not valid");
     }

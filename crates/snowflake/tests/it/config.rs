@@ -5,6 +5,7 @@ use sastrugi_snowflake::{Config, ConfigBuilder};
 use sastrugi_spec::{ErrorKind, Result};
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::keys::{TestKey, write_key_file};
+use sastrugi_testkit::saved::as_people_save;
 
 const CONNECTIONS: &str = r#"
 [default]
@@ -136,12 +137,21 @@ fn the_strongest_source_with_a_credential_chooses_its_kind() {
 }
 
 #[test]
-fn a_file_gives_the_same_as_windows_saves_it() {
-    let text = format!("\u{feff}{}", CONNECTIONS.replace('\n', "\r\n"));
-    for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+fn a_file_gives_the_same_however_it_was_saved() {
+    for bytes in as_people_save(CONNECTIONS) {
         let home = tempfile::tempdir().unwrap();
         save(home.path(), "connections.toml", bytes);
         assert_eq!(build(Config::builder(), home.path(), &[]).unwrap().user(), Some("from_file"));
+    }
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused() {
+    let home = tempfile::tempdir().unwrap();
+    std::fs::File::create(home.path().join("huge")).unwrap().set_len(1 << 30).unwrap();
+    for setting in ["token_file_path", "private_key_file"] {
+        let builder = Config::builder().account("a-b").property(setting, home.path().join("huge").to_str().unwrap());
+        assert_error(builder.build(), ErrorKind::InvalidInput, "larger than the limit of 16 MiB");
     }
 }
 
@@ -216,15 +226,36 @@ fn the_connection_is_a_setting_that_a_variable_gives_like_any_other() {
 #[test]
 fn one_accounts_host_is_never_used_for_another() {
     let home = tempfile::tempdir().unwrap();
-    let variables = [("SNOWFLAKE_ACCOUNT", "myorg-prod"), ("SNOWFLAKE_HOST", "prod.test"), ("SNOWFLAKE_TOKEN", "t")];
-    let url = |builder| build(builder, home.path(), &variables).map(|config| config.url().to_owned());
-    assert_eq!(url(Config::builder().account("myorg.prod")).unwrap(), "https://prod.test");
-    assert_eq!(url(Config::builder().account("myorg-dev").property("host", "dev.test")).unwrap(), "https://dev.test");
-    assert_error(url(Config::builder().account("myorg-dev")), ErrorKind::InvalidInput, "MYORG-PROD");
+    let dev = || Config::builder().account("myorg-dev").access_token("dev");
+    for (variable, setting) in [("SNOWFLAKE_HOST", "host"), ("SNOWFLAKE_URL", "url")] {
+        let variables = [("SNOWFLAKE_ACCOUNT", "myorg-prod"), (variable, "prod.test"), ("SNOWFLAKE_TOKEN", "t")];
+        let url = |builder| build(builder, home.path(), &variables).map(|config| config.url().to_owned());
+        assert_eq!(url(Config::builder().account("myorg.prod")).unwrap(), "https://prod.test");
+        for own in ["host", "url"] {
+            assert_eq!(url(dev().property(own, "dev.test")).unwrap(), "https://dev.test");
+        }
+        assert_error(url(dev()), ErrorKind::InvalidInput, &format!("{setting} was given with the account MYORG-PROD"));
+    }
+    let plain = [("SNOWFLAKE_ACCOUNT", "myorg-prod"), ("SNOWFLAKE_PROTOCOL", "http"), ("SNOWFLAKE_PORT", "80")];
+    assert_eq!(build(dev(), home.path(), &plain).unwrap().url(), "https://myorg-dev.snowflakecomputing.com");
 
     save(home.path(), "connections.toml", CONNECTIONS);
-    let named = url(Config::builder().connection("second").account("myorg-dev"));
-    assert_error(named, ErrorKind::InvalidInput, "MYORG-SECOND");
+    assert_error(build(dev().connection("second"), home.path(), &[]), ErrorKind::InvalidInput, "MYORG-SECOND");
+}
+
+#[test]
+fn one_accounts_token_or_password_is_never_sent_to_another() {
+    let home = tempfile::tempdir().unwrap();
+    let key = write_key_file(home.path());
+    let dev = |credential| {
+        let variables = [("SNOWFLAKE_ACCOUNT", "myorg-prod"), ("SNOWFLAKE_USER", "etl"), credential];
+        build(Config::builder().account("myorg-dev"), home.path(), &variables)
+    };
+    for (variable, setting) in [("SNOWFLAKE_TOKEN", "token"), ("SNOWFLAKE_PASSWORD", "password")] {
+        let says = format!("{setting} was given with the account MYORG-PROD, not MYORG-DEV");
+        assert_error(dev((variable, "hunter2")), ErrorKind::InvalidInput, &says);
+    }
+    assert_eq!(credential(&dev(("SNOWFLAKE_PRIVATE_KEY_FILE", key.to_str().unwrap())).unwrap()), "KeyPair");
 }
 
 #[test]

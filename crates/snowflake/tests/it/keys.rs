@@ -8,6 +8,7 @@ use sastrugi_snowflake::PrivateKey;
 use sastrugi_spec::ErrorKind;
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::keys::{TestKey, pem};
+use sastrugi_testkit::saved::as_people_save;
 use serde_json::Value as Json;
 
 fn fingerprint() -> String {
@@ -27,17 +28,14 @@ fn a_key_is_read_however_it_was_saved_or_pasted() {
     let (der, text) = (&TestKey::shared().private, TestKey::shared().pem());
     let pkcs1 = PrivateKeyInfoRef::from_der(der).unwrap().private_key;
     let texts = [
-        text.clone(),
-        text.replace('\n', "\r\n"),
         text.replace('\n', " "),
         text.replace('\n', "\\n"),
-        format!("\u{feff}{text}\n\n"),
         format!("Bag Attributes\n{}{text}", pem("CERTIFICATE", b"not a key")),
         pem("RSA PRIVATE KEY", pkcs1.as_bytes()),
         STANDARD.encode(der),
     ];
-    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (number, bytes) in texts.map(String::into_bytes).into_iter().chain([der.clone(), utf16]).enumerate() {
+    let all = texts.map(String::into_bytes).into_iter().chain([der.clone()]).chain(as_people_save(&text));
+    for (number, bytes) in all.enumerate() {
         let key = PrivateKey::from_bytes(bytes, Some("not needed")).unwrap_or_else(|error| panic!("{number}: {error}"));
         assert_eq!(key.fingerprint(), fingerprint(), "{number}");
     }

@@ -10,6 +10,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::read_settings_file;
 
 /// What of the server's certificate is checked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,7 +43,7 @@ impl Tls {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(path)) => {
                 let no_key = |_| unusable("no unencrypted key can be read from it").with_file(path);
-                let key = PrivateKeyDer::from_pem_file(path).map_err(no_key)?;
+                let key = PrivateKeyDer::from_pem_slice(pem(path)?.as_bytes()).map_err(no_key)?;
                 builder.with_client_auth_cert(certificates(certificate)?, key).map_err(unusable)?
             }
             _ => return Err(Error::invalid("sslcert and sslkey must be given together")),
@@ -67,7 +68,12 @@ impl Tls {
 }
 
 fn certificates(path: &str) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| unusable(error).with_file(path))
+    let found: Result<_, _> = CertificateDer::pem_slice_iter(pem(path)?.as_bytes()).collect();
+    found.map_err(|error| unusable(error).with_file(path))
+}
+
+fn pem(path: &str) -> Result<String> {
+    read_settings_file(path).map_err(|error| unusable(error).with_file(path))
 }
 
 fn unusable(cause: impl Display) -> Error {

@@ -94,7 +94,7 @@ async fn metadata_log_cannot_have_another_tables_file_deleted() {
     warehouse.storage().write(&file, metadata.to_bytes().unwrap().into()).await.unwrap();
     warehouse.catalog().register_table(RegisterRequest::new(warehouse.name("t"), &file)).await.unwrap();
     let table = append(&warehouse.load("t").await).await.unwrap();
-    assert_eq!(table.metadata().metadata_log()[0].metadata_file(), file);
+    assert_eq!(table.metadata().metadata_log()[0].path(), file);
     assert_eq!(warehouse.load("bystander").await.metadata(), bystander.metadata());
 }
 

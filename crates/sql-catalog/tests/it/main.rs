@@ -3,6 +3,7 @@
 
 mod commits;
 mod conformance;
+mod full_disk;
 mod layouts;
 mod locations;
 mod opening;

@@ -2,6 +2,7 @@
 
 use sastrugi_spec::ErrorKind;
 use sastrugi_sql_catalog::SqlCatalog;
+use sastrugi_testkit::saved::{CERTIFICATE, as_people_save};
 
 #[tokio::test]
 async fn bad_url_is_explained_without_its_password() {
@@ -32,4 +33,18 @@ async fn server_that_never_answers_is_given_up_on() {
     let error = SqlCatalog::postgres(format!("postgres://u:hunter2@{address}/db")).open().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Unavailable);
     assert!(error.to_string().starts_with(&format!("postgres://{address}/db: ")), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn authority_is_read_as_people_save_it() {
+    let (silent, folder) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), tempfile::tempdir().unwrap());
+    let (address, path) = (silent.local_addr().unwrap(), folder.path().join("root.pem"));
+    let url = format!("postgres://u@{address}/db?sslmode=verify-ca&sslrootcert={}", path.display());
+    // Only a usable authority gets as far as waiting for the server.
+    let usable = as_people_save(CERTIFICATE).into_iter().map(|bytes| (bytes, ErrorKind::Unavailable));
+    for (bytes, kind) in usable.chain([(b"no certificate".to_vec(), ErrorKind::InvalidInput)]) {
+        std::fs::write(&path, bytes).unwrap();
+        let error = SqlCatalog::postgres(&url).open().await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+    }
 }

@@ -1,12 +1,10 @@
 //! The bucket and key in a location. Anyone who can write a table chooses these, so nothing here is trusted to name
 //! a host.
 
+use sastrugi_spec::limits::MAX_OBJECT_KEY_BYTES;
 use sastrugi_spec::{Error, Result};
 
 use crate::location::Cloud;
-
-/// The clouds stop at 1,024 characters. Far beyond that, a key no longer fits in a URL.
-const MAX_KEY_BYTES: usize = 4096;
 
 #[derive(Debug, Clone)]
 pub(super) struct Address {
@@ -57,8 +55,9 @@ impl Address {
         if bucket.len() > 255 || bucket.chars().all(|c| c == '.') || !bucket.chars().all(is_allowed) {
             return Err(Error::invalid(format_args!("{bucket:?} is not the name of a bucket or container")));
         }
-        if key.len() > MAX_KEY_BYTES {
-            return Err(Error::invalid(format_args!("the key has {} bytes, more than any store takes", key.len())));
+        if key.len() > MAX_OBJECT_KEY_BYTES {
+            let message = format!("the key has {} bytes, more than the limit of {MAX_OBJECT_KEY_BYTES}", key.len());
+            return Err(Error::invalid(message));
         }
         let unknown = |host| Error::invalid(format_args!("{host:?} is not the host of an Azure storage account"));
         let account = host.map(|host| Account::parse(host).ok_or_else(|| unknown(host))).transpose()?;

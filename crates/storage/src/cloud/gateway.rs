@@ -7,20 +7,23 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use backon::{ExponentialBuilder, Retryable};
-use http::{Method, StatusCode};
+use http::Method;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody, HttpResponse, HttpService,
 };
 use object_store::{ClientOptions, RetryConfig};
 use reqwest::Url;
+use sastrugi_spec::limits::MAX_STORE_REPLY_BYTES;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
 use super::address::Address;
-use super::connections::{Failed, Transport};
-use super::grants::{Grant, now_ms};
-use super::reply::Refusal;
+use super::endpoint::is_http_without_login;
+use super::grants::Grant;
+use super::reply::{Refusal, secrets_in};
 use super::settings::Settings;
+use super::transport::{Failed, Transport};
 use super::{Clouds, Route, Service};
+use crate::location::Cloud;
 
 /// Where `object_store` believes that every bucket is. Nothing is ever sent there.
 pub(super) const ENDPOINT: &str = "https://gateway.invalid";
@@ -51,8 +54,17 @@ impl Gateway {
         self.0.transport.retry.clone()
     }
 
-    /// Deletes the object with a plain request. On Azure, `object_store` sends a batch to the container, which a token
-    /// for one folder does not allow.
+    /// The URL of the bucket, to which the next request and its credential would go.
+    pub(crate) fn destination(&self) -> Result<String> {
+        Ok(self.0.required_route(&self.0.clouds.grants.current())?.bucket_url)
+    }
+
+    /// On Azure, `object_store` deletes by a batch to the container, which a token for one folder does not allow.
+    pub(crate) fn deletes_by_itself(&self) -> bool {
+        self.0.address.cloud == Cloud::Azure
+    }
+
+    /// Deletes the object with a plain request.
     pub(crate) async fn delete(&self) -> Result<()> {
         let unusable = || Error::invalid("the name does not fit in a URL");
         let mut url = Url::parse(ENDPOINT).map_err(|_| unusable())?;
@@ -75,25 +87,25 @@ impl Inner {
         let mut grant = self.fresh_grant().await.map_err(Failed::Finally)?;
         let (mut has_renewed, mut has_moved) = (false, false);
         loop {
-            let route = self.route(&grant).and_then(|route| route.ok_or_else(|| self.no_credential(&grant)));
-            let route = route.map_err(Failed::Finally)?;
-            let reply = self.attempt(&route, request.clone()).await?;
-            if reply.status().is_success() {
-                grant.note_success();
-                return Ok(reply);
-            }
-            let refusal = Refusal::read(reply).await;
+            let route = self.required_route(&grant).map_err(Failed::Finally)?;
+            let refusal = match self.attempt(&route, request.clone()).await? {
+                Ok(reply) => {
+                    grant.note_success();
+                    return Ok(reply);
+                }
+                Err(refusal) => refusal,
+            };
             if !has_moved && self.learn_region(&grant, &refusal) {
                 has_moved = true;
             } else if !has_renewed
                 && route.origin.is_catalog()
                 && refusal.may_be_about_credentials()
-                && (grant.may_be_stale() || has_expired(&route))
+                && (grant.may_be_stale() || route.has_expired())
                 && let Some(renewed) = self.clouds.grants.renew(&grant).await
             {
                 (grant, has_renewed) = (renewed, true);
             } else {
-                return Err(explain(&refusal, request.method(), &route, &grant));
+                return Err(refusal.explain(request.method(), &route, &grant));
             }
         }
     }
@@ -101,9 +113,10 @@ impl Inner {
     /// The current grant, renewed first if its credential for the location is missing or near its end.
     async fn fresh_grant(&self) -> Result<Arc<Grant>> {
         let grant = self.clouds.grants.current();
-        let is_due = match self.route(&grant)? {
-            Some(route) => route.origin.is_catalog() && route.expires_at_ms.is_some_and(|end| grant.is_due(end)),
-            None => grant.may_be_incomplete(),
+        let is_due = match self.route(&grant) {
+            Ok(Some(route)) => route.origin.is_catalog() && route.expires_at_ms.is_some_and(|end| grant.is_due(end)),
+            Err(error) if error.kind() != ErrorKind::Unauthorized => return Err(error),
+            Ok(None) | Err(_) => grant.may_be_incomplete(),
         };
         Ok(if is_due { self.clouds.grants.renew(&grant).await.unwrap_or(grant) } else { grant })
     }
@@ -112,16 +125,25 @@ impl Inner {
         self.service.route(&Settings::new(&self.clouds, grant, &self.address))
     }
 
-    async fn attempt(&self, route: &Route, mut request: HttpRequest) -> Result<HttpResponse, Failed> {
+    fn required_route(&self, grant: &Grant) -> Result<Route> {
+        self.route(grant)?.ok_or_else(|| self.no_credential(grant))
+    }
+
+    async fn attempt(&self, route: &Route, mut request: HttpRequest) -> Result<Result<HttpResponse, Refusal>, Failed> {
+        // The reader of a file knows how long that should be.
+        let is_for_contents = request.method() == Method::GET && request.uri().query().is_none();
+        let most_bytes = if is_for_contents { u64::MAX } else { MAX_STORE_REPLY_BYTES as u64 };
         readdress(&mut request, &route.bucket_url).map_err(Failed::Finally)?;
-        route.authorizer.authorize(&mut request, &self.clouds.connections).await.map_err(Failed::Finally)?;
-        match self.transport.send(&self.clouds.connections, request).await {
+        route.authorizer.authorize(&mut request, &self.transport).await.map_err(Failed::Finally)?;
+        let secrets = secrets_in(&request);
+        let reply = match self.transport.send(request, most_bytes).await {
             Err(Failed::ToConnect(error)) => match self.failed_connects.fetch_add(1, Ordering::Relaxed) + 1 {
                 ..MAX_FAILED_CONNECTS => Err(Failed::ForNow(error)),
                 _ => Err(Failed::ToConnect(error)),
             },
             other => other.inspect(|_| self.failed_connects.store(0, Ordering::Relaxed)),
-        }
+        }?;
+        Ok(if reply.status().is_success() { Ok(reply) } else { Err(Refusal::read(reply, &secrets).await) })
     }
 
     fn learn_region(&self, grant: &Grant, refusal: &Refusal) -> bool {
@@ -151,47 +173,9 @@ fn readdress(request: &mut HttpRequest, bucket_url: &str) -> Result<()> {
 
 /// The signers and the client each parse the URL again, and panic if they cannot.
 pub(super) fn set_url(request: &mut HttpRequest, url: &str) -> Result<()> {
-    let parsed = Url::parse(url).ok().and_then(|url| url.as_str().parse().ok());
+    let parsed = Url::parse(url).ok().filter(is_http_without_login).and_then(|url| url.as_str().parse().ok());
     *request.uri_mut() = parsed.ok_or_else(|| Error::invalid("the location does not make a valid URL"))?;
     Ok(())
-}
-
-fn has_expired(route: &Route) -> bool {
-    route.expires_at_ms.is_some_and(|end| end <= now_ms())
-}
-
-fn explain(refusal: &Refusal, method: &Method, route: &Route, grant: &Grant) -> Failed {
-    let answer = format!("the store answered {method} with {refusal}");
-    if refusal.is_passing() {
-        return Failed::ForNow(Error::new(ErrorKind::Unavailable, answer));
-    }
-    Failed::Finally(match refusal.status {
-        _ if refusal.is_about_credentials() => {
-            let expired = if has_expired(route) { ", which has expired" } else { "" };
-            let message = format!("{answer}; the request carried {} {}{expired}", route.kind, route.origin);
-            if refusal.is_about_kms {
-                let cause =
-                    "the file is under a KMS key, and the credential lacks kms:Decrypt or kms:GenerateDataKey on it";
-                return Failed::Finally(Error::new(ErrorKind::Unauthorized, message).with_hint(cause));
-            }
-            match &grant.failure {
-                Some(failure) if route.origin.is_catalog() => {
-                    Error::new(ErrorKind::Unauthorized, format!("{message}; it could not be renewed: {failure}"))
-                }
-                _ => Error::new(ErrorKind::Unauthorized, message),
-            }
-        }
-        StatusCode::NOT_FOUND if refusal.has_code(&["NoSuchBucket", "ContainerNotFound"]) => {
-            Error::not_found("no such bucket or container")
-        }
-        StatusCode::NOT_FOUND if refusal.has_code(&["NoSuchUpload"]) => Error::new(ErrorKind::Unavailable, answer),
-        StatusCode::NOT_FOUND => crate::failure::no_such_file(),
-        StatusCode::NOT_IMPLEMENTED => Error::new(ErrorKind::Unsupported, answer),
-        status if status.is_redirection() => {
-            Error::invalid(format_args!("{answer}; redirects are not followed, so check the endpoint and the region"))
-        }
-        _ => Error::invalid(answer),
-    })
 }
 
 #[async_trait]

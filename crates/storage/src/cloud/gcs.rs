@@ -11,11 +11,15 @@ use object_store::client::HttpRequest;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use sastrugi_spec::{Error, ErrorKind, Result};
 
-use super::connections::{Connections, no_token, token_retries};
+use super::endpoint::{Endpoint, Holder, in_path};
 use super::gateway::{BUCKET, ENDPOINT, Gateway};
-use super::settings::{Layer, Origin, Settings, endpoint, in_path};
+use super::settings::{Layer, Origin, Settings};
+use super::tokens::{no_token, token_retries};
+use super::transport::Transport;
 use super::{Anonymous, Authorizer, Route, Service};
-use crate::failure::from_store;
+use crate::failure::{from_store, own_cause};
+
+const HOST: &str = "storage.googleapis.com";
 
 pub(super) struct Gcs;
 
@@ -32,8 +36,13 @@ impl Service for Gcs {
 
     fn route(&self, settings: &Settings<'_>) -> Result<Option<Route>> {
         let Some((identity, kind, origin, expires_at_ms)) = find_identity(settings)? else { return Ok(None) };
-        let given = settings.layers_that_may_direct(origin).find_map(|layer| layer.get(&["gcs.service.host"]));
-        let url = endpoint("gcs.service.host", given.unwrap_or("storage.googleapis.com"))?;
+        let endpoint = Endpoint {
+            property: "gcs.service.host",
+            given_in: &|layer| layer.get(&["gcs.service.host"]).map(str::to_owned),
+            is_clouds_host: &|host| host == HOST,
+        };
+        let given = endpoint.choose(settings, Holder::of(origin, identity.is_none()))?;
+        let url = given.map_or_else(|| endpoint.parse(HOST), Ok)?;
         let payer = settings.layers().find_map(|layer| layer.secret(&["gcs.user-project"]).transpose()).transpose()?;
         let authorizer: Box<dyn Authorizer> = match identity {
             Some(identity) => Box::new(Bearer { identity, payer: payer.map(str::to_owned) }),
@@ -102,30 +111,32 @@ struct Bearer {
 }
 
 impl Bearer {
-    async fn token(&self, connections: &Connections) -> Result<String> {
+    async fn token(&self, transport: &Transport) -> Result<String> {
         let builder = GoogleCloudStorageBuilder::new().with_bucket_name(BUCKET).with_retry(token_retries());
-        let (key, builder) = match &self.identity {
+        let remote = |builder: GoogleCloudStorageBuilder| builder.with_http_connector(transport.network.clone());
+        let (name, builder) = match &self.identity {
             Identity::Token(token) => return Ok(token.clone()),
-            Identity::File(file) => (file.as_str(), builder.with_application_credentials(file)),
-            Identity::Key(json) => (json.as_str(), builder.with_service_account_key(json)),
+            Identity::File(file) => (file.as_str(), remote(builder).with_application_credentials(file)),
+            Identity::Key(json) => (json.as_str(), remote(builder).with_service_account_key(json)),
             Identity::Instance => ("", builder),
         };
         // The parser's own message can quote the key.
-        let unusable = |_| {
+        let unusable = |error| {
             let message = "the Google credentials cannot be read as a service account's key or a user's login";
-            Error::new(ErrorKind::Unauthorized, message)
+            own_cause(&error).unwrap_or_else(|| Error::new(ErrorKind::Unauthorized, message))
         };
         let make = move || Ok(Arc::clone(builder.build().map_err(unusable)?.credentials()));
-        let source = connections.shared(vec!["gcs".to_owned(), key.to_owned()], make).await?;
+        let key = [transport.network.key(), vec!["gcs".to_owned(), name.to_owned()]].concat();
+        let source = transport.connections.shared(key, make).await?;
         Ok(source.get_credential().await.map_err(no_token)?.bearer.clone())
     }
 }
 
 #[async_trait]
 impl Authorizer for Bearer {
-    async fn authorize(&self, request: &mut HttpRequest, connections: &Connections) -> Result<()> {
+    async fn authorize(&self, request: &mut HttpRequest, transport: &Transport) -> Result<()> {
         let header = |text: &str| HeaderValue::try_from(text).map_err(|_| Error::invalid("the token cannot be sent"));
-        let mut token = header(&format!("Bearer {}", self.token(connections).await?))?;
+        let mut token = header(&format!("Bearer {}", self.token(transport).await?))?;
         token.set_sensitive(true);
         request.headers_mut().insert(AUTHORIZATION, token);
         if let Some(project) = &self.payer {

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use sastrugi_spec::Error;
+use sastrugi_spec::internal::now_ms;
 
 use crate::{CredentialSource, StorageCredential};
 
@@ -90,8 +90,4 @@ impl Grants {
         *self.current.lock().unwrap_or_else(PoisonError::into_inner) = Arc::clone(&next);
         Some(next)
     }
-}
-
-pub(super) fn now_ms() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| i64::try_from(since.as_millis()).unwrap_or(i64::MAX))
 }

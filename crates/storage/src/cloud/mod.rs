@@ -5,11 +5,11 @@
 //! between two parts of an upload, and it makes a store so cheap that each location gets its own.
 
 mod address;
-#[cfg(feature = "s3")]
-mod aws_identity;
 #[cfg(feature = "azure")]
 mod azure;
+mod body;
 mod connections;
+mod endpoint;
 mod gateway;
 #[cfg(feature = "gcs")]
 mod gcs;
@@ -18,6 +18,8 @@ mod reply;
 #[cfg(feature = "s3")]
 mod s3;
 mod settings;
+mod tokens;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use async_trait::async_trait;
 use object_store::ObjectStore;
 use object_store::client::HttpRequest;
 use sastrugi_spec::Result;
+use sastrugi_spec::internal::now_ms;
 
 use self::address::Address;
 use self::connections::Connections;
@@ -33,6 +36,7 @@ pub(crate) use self::gateway::Gateway;
 use self::grants::Grants;
 use self::reply::Refusal;
 use self::settings::{Origin, Settings};
+use self::transport::Transport;
 use crate::access::Access;
 use crate::location::Cloud;
 use crate::routes::{Object, parse_key};
@@ -64,16 +68,22 @@ struct Route {
     expires_at_ms: Option<i64>,
 }
 
+impl Route {
+    fn has_expired(&self) -> bool {
+        self.expires_at_ms.is_some_and(|end| end <= now_ms())
+    }
+}
+
 #[async_trait]
 trait Authorizer: Send + Sync {
-    async fn authorize(&self, request: &mut HttpRequest, connections: &Connections) -> Result<()>;
+    async fn authorize(&self, request: &mut HttpRequest, transport: &Transport) -> Result<()>;
 }
 
 struct Anonymous;
 
 #[async_trait]
 impl Authorizer for Anonymous {
-    async fn authorize(&self, _: &mut HttpRequest, _: &Connections) -> Result<()> {
+    async fn authorize(&self, _: &mut HttpRequest, _: &Transport) -> Result<()> {
         Ok(())
     }
 }
@@ -106,7 +116,7 @@ impl Clouds {
         let key = parse_key(&address.key)?;
         let gateway = Gateway::new(Arc::clone(self), service, address.clone())?;
         let store = service.store(&Settings::new(self, &self.grants.current(), &address), gateway.clone())?;
-        Ok(Some(Object { store, key, deleter: (cloud == Cloud::Azure).then_some(gateway) }))
+        Ok(Some(Object { store, key, gateway: Some(gateway) }))
     }
 }
 

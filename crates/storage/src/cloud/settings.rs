@@ -5,7 +5,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use reqwest::Url;
 use sastrugi_spec::{Error, Result};
 
 use super::Clouds;
@@ -155,11 +154,6 @@ impl<'a> Settings<'a> {
         self.layers().filter(|layer| !layer.origin.is_catalog())
     }
 
-    /// The layers that may say where a credential is sent. A catalog does not choose that for the user's own.
-    pub(super) fn layers_that_may_direct(&self, credential: Origin) -> impl Iterator<Item = Layer<'a>> {
-        self.layers().filter(move |layer| credential.is_catalog() || !layer.origin.is_catalog())
-    }
-
     #[cfg(any(feature = "s3", feature = "gcs"))]
     pub(super) fn get(&self, names: &[&str]) -> Option<&'a str> {
         self.layers().find_map(|layer| layer.get(names))
@@ -201,21 +195,4 @@ impl<'a> Settings<'a> {
         let allowed = self.own_layers().find_map(|layer| layer.flag(&["storage.instance-credentials"]).transpose());
         Ok(allowed.transpose()? == Some(true))
     }
-}
-
-/// Reads the URL of a service. One with no scheme means HTTPS. The text is not echoed, as it may hold a secret.
-pub(super) fn endpoint(name: &str, text: &str) -> Result<Url> {
-    let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.username().is_empty()
-            && (url.password(), url.query(), url.fragment()) == (None, None, None)
-    };
-    let misfit = || Error::invalid(format_args!("`{name}` must be an HTTP or HTTPS URL with no user and no query"));
-    url.ok().filter(is_plain).ok_or_else(misfit)
-}
-
-/// The URL of a bucket that is named in the path.
-pub(super) fn in_path(endpoint: &Url, bucket: &str) -> String {
-    format!("{}/{bucket}", endpoint.as_str().trim_end_matches('/'))
 }

@@ -27,6 +27,8 @@ pub enum HttpFault {
     Hang,
     /// It is not carried out, and gets a 200 whose body repeats this text as fast as it can, for ever.
     Flood(&'static str),
+    /// It is not carried out, and gets a 200 that promises this many bytes, of which one comes.
+    Promise(u64),
     /// It is not carried out, and gets a 200 whose body grows by a space at a time, for ever.
     Drip,
     /// It is carried out, and the connection closes with no answer.
@@ -49,6 +51,10 @@ impl HttpFault {
             Self::Flood(text) => {
                 let chunks = stream::repeat(Bytes::from(text.repeat(4096)));
                 Response::new(Body::from_stream(chunks.map(Ok::<_, io::Error>)))
+            }
+            Self::Promise(length) => {
+                let body = Body::from_stream(stream::iter([Ok::<_, io::Error>("{")]).chain(stream::pending()));
+                Response::builder().header("content-length", length).body(body).unwrap()
             }
             Self::Drip => {
                 let drops = stream::repeat_with(pause).then(|pause| pause).map(|()| Ok::<_, io::Error>(" "));

@@ -37,7 +37,7 @@ impl State {
     pub(super) async fn register_table(&mut self, request: &Received, mut register: RegisterRequest) -> Handled {
         // The services ignore the field.
         if request.json()["overwrite"] == true && self.setup.service.is_none() {
-            register = register.overwrite();
+            register = register.with_overwrite();
         }
         let table = self.warehouse.catalog().register_table(register).await.map_err(of_table)?;
         Ok(ok(&self.granted(request, &table)))

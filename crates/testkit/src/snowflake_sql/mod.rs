@@ -7,11 +7,13 @@
 //! ```
 //! use sastrugi_testkit::snowflake_sql::{Reply, SqlStandIn};
 //!
+//! # async fn start() {
 //! let snowflake = SqlStandIn::start(|statement| match statement.text.as_str() {
 //!     "SHOW DATABASES" => Reply::rows(["name"], [["ANALYTICS"]]),
 //!     _ => Reply::error("001003", "42000", "syntax error"),
 //! })
 //! .await;
+//! # }
 //! ```
 
 mod api;

@@ -14,6 +14,8 @@ use super::{Request, Verb};
 pub enum Effect {
     /// It fails without reaching the store.
     Fail,
+    /// It fails without reaching the store, with the error of a full disk.
+    NoSpace,
     /// It takes effect, and then fails.
     LoseReply,
     /// A read succeeds, but with only the first half of its bytes.

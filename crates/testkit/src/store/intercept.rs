@@ -44,6 +44,10 @@ async fn spoil<T>(effect: Option<Effect>, operation: impl Future<Output = Result
     let injected = || object_store::Error::Generic { store: "faulty", source: "injected fault".into() };
     match effect {
         Some(Effect::Fail) => return Err(injected()),
+        Some(Effect::NoSpace) => {
+            let full = std::io::Error::new(std::io::ErrorKind::StorageFull, "No space left on device");
+            return Err(object_store::Error::Generic { store: "faulty", source: full.into() });
+        }
         Some(Effect::LoseReply) => return operation.await.and_then(|_| Err(injected())),
         Some(Effect::Hang) => std::future::pending().await,
         Some(Effect::Delay(delay)) => tokio::time::sleep(delay).await,

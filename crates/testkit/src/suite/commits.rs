@@ -18,7 +18,7 @@ pub async fn commit_is_seen_by_the_next_load(subject: &Subject) {
     assert_eq!(metadata, after.metadata());
     assert_eq!(metadata.property("a"), Some("1"));
     assert_eq!(metadata.snapshot_log()[0].snapshot_id(), metadata.current_snapshot().unwrap().id());
-    assert_eq!(Some(metadata.metadata_log()[0].metadata_file()), before.metadata_location());
+    assert_eq!(Some(metadata.metadata_log()[0].path()), before.metadata_location());
 }
 
 pub async fn failed_requirement_is_a_conflict_and_changes_nothing(subject: &Subject) {
@@ -38,7 +38,7 @@ pub async fn stale_base_is_no_conflict_while_requirements_hold(subject: &Subject
     let both = append(&stale).await.unwrap();
     assert_eq!(both.metadata().property("a"), Some("1"));
     assert_eq!(both.metadata().snapshots().len(), 1);
-    assert_eq!(Some(both.metadata().metadata_log()[1].metadata_file()), changed.metadata_location());
+    assert_eq!(Some(both.metadata().metadata_log()[1].path()), changed.metadata_location());
 }
 
 pub async fn invalid_update_takes_the_whole_commit_with_it(subject: &Subject) {

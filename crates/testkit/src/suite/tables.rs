@@ -113,7 +113,7 @@ pub async fn register_replaces_a_table_only_when_asked(subject: &Subject) {
     subject.catalog.register_table(request.clone()).await.unwrap_err();
     assert_eq!(first.refresh().await.unwrap().metadata(), second.metadata());
 
-    let replaced = subject.catalog.register_table(request.overwrite()).await;
+    let replaced = subject.catalog.register_table(request.with_overwrite()).await;
     if subject.using(Feature::RegisterOverwrite, replaced).is_some() {
         assert_eq!(second.refresh().await.unwrap().metadata(), first.metadata());
     }

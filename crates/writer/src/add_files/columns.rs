@@ -1,9 +1,12 @@
 //! Whether every engine will read a foreign file's columns as the table's.
 
+use std::collections::HashMap;
+
 use arrow_schema::{DataType, FieldRef};
 use sastrugi_arrow::internal::{field_id, nanos_per_unit};
 use sastrugi_spec::internal::name_hint;
 use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::{Error, Field, FieldId, MappedField, NameMapping, Result, Type};
 
 /// Fails for a column of the file that would be lost, or be read as another than its name says. `has_ids` tells
@@ -15,17 +18,18 @@ pub(super) fn check_names(
     metadata: &TableMetadata,
     has_ids: bool,
 ) -> Result<()> {
+    let by_id: HashMap<FieldId, &Field> = fields.iter().map(|field| (field.id(), field)).collect();
     for column in stored {
         check_id(column, has_ids)?;
         let (name, mapped) = (column.name(), mapping.and_then(|mapping| mapping.find(column.name())));
         let refuse = |why: String| Err(Error::invalid(why).with_field(name));
         let id = field_id(column).or_else(|| mapped.and_then(MappedField::id));
-        let Some(field) = fields.iter().find(|field| Some(field.id()) == id) else {
+        let Some(field) = id.and_then(|id| by_id.get(&id).copied()) else {
             return match (id, fields.iter().find(|field| field.name() == name)) {
                 (Some(id), Some(field)) => {
                     refuse(format!("it would be read as field {id}, but is field {}", field.id()))
                 }
-                (None, Some(_)) => refuse(format!("the table's {} lacks it", NameMapping::PROPERTY)),
+                (None, Some(_)) => refuse(format!("the table's {} lacks it", NAME_MAPPING)),
                 _ => refuse(format!("the table has no such column{}", name_hint(name, fields.iter().map(Field::name)))),
             };
         };

@@ -83,7 +83,7 @@ impl Inspector {
             let file = DataFile::builder(&location, FileFormat::Parquet)
                 .partition(self.spec.id(), partition)
                 .record_count(found.footer.rows)
-                .file_size_in_bytes(found.footer.file_size)
+                .file_size(found.footer.file_size)
                 .column_metrics(found.footer.metrics(&found.leaves, &self.schema, &self.modes))
                 .split_offsets(found.footer.split_offsets());
             file.build().map(Some)

@@ -10,6 +10,7 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::{Table, WriteFeature};
 use sastrugi_spec::expr::Literal;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{ColumnPath, Error, ErrorKind, NameMapping, Result};
 use sastrugi_storage::internal::identity;
@@ -120,7 +121,7 @@ impl AddFiles {
 /// The files were checked against `mapping`, so one that another writer has set meanwhile must be the same.
 async fn set_mapping(table: &Table, mapping: NameMapping) -> Result<Table> {
     commit_metadata(table, move |metadata| {
-        let updates = BTreeMap::from([(NameMapping::PROPERTY.to_owned(), mapping.to_string())]);
+        let updates = BTreeMap::from([(NAME_MAPPING.to_owned(), mapping.to_string())]);
         match metadata.name_mapping()? {
             None => Ok((Vec::new(), vec![TableUpdate::SetProperties { updates }])),
             Some(other) if other == mapping => Ok((Vec::new(), Vec::new())),

@@ -45,9 +45,13 @@ pub(crate) enum Finding {
     Unchanged,
     /// Others have committed, but the request is as valid as it was.
     StillValid,
+    /// Its requirements hold, but its updates no longer fit, as when a snapshot that they name has expired.
+    Unfit,
     /// The request can no longer apply, and the table's history proves that it never did.
     Overtaken,
-    /// The request can no longer apply, and the history has a gap in which it could hide.
+    /// The request can no longer apply. There is no proof that it never did, but enough to believe a refusal.
+    Unproven,
+    /// The request can no longer apply, and the history has a gap in which it could hide, or shows a part of it.
     Untraceable,
     /// The name now belongs to another table, or to none.
     Gone,
@@ -58,9 +62,9 @@ pub(crate) enum Finding {
 impl Finding {
     /// What the reloads of all the tables of one request show together. It has landed in all of them or in none.
     pub(crate) fn of_all(findings: &[Self]) -> Self {
-        use Finding::{Applied, Gone, Lookalike, Overtaken, StillValid, Unchanged, Unreadable, Untraceable};
+        use Finding::*;
         let first_of = |order: &[Self]| order.iter().copied().find(|finding| findings.contains(finding));
-        match first_of(&[Applied, Gone, Unreadable, Overtaken, Untraceable, StillValid, Unchanged]) {
+        match first_of(&[Applied, Gone, Unreadable, Overtaken, Untraceable, Unproven, Unfit, StillValid, Unchanged]) {
             None => Applied,
             // Another writer has made the same change to one table, or the request landed between two reloads.
             Some(Unchanged) if findings.contains(&Lookalike) => StillValid,
@@ -136,18 +140,22 @@ impl Attempts {
     pub(crate) fn on_reload(&mut self, finding: Finding, elapsed: Duration) -> Step {
         match finding {
             Finding::Applied | Finding::Lookalike => Step::Finish(Outcome::Applied),
-            Finding::Untraceable | Finding::Gone if self.in_doubt => Step::Finish(Outcome::Unknown),
+            Finding::Unproven | Finding::Gone if self.in_doubt => Step::Finish(Outcome::Unknown),
+            Finding::Untraceable if self.may_have_landed() => Step::Finish(Outcome::Unknown),
             Finding::Gone => Step::Finish(Outcome::Refused(Refusal::Final)),
-            Finding::Overtaken | Finding::Untraceable => self.on_lost_race(elapsed),
+            Finding::Overtaken | Finding::Unproven | Finding::Untraceable => self.on_lost_race(elapsed),
+            Finding::Unfit if !self.in_doubt => self.on_lost_race(elapsed),
             Finding::StillValid if !self.in_doubt && self.last_reply == Reply::Conflict => self.on_lost_race(elapsed),
-            Finding::Unchanged | Finding::StillValid => self.on_unchanged(elapsed),
+            Finding::Unchanged | Finding::StillValid | Finding::Unfit => self.on_unchanged(elapsed),
             Finding::Unreadable if self.may_stall(elapsed) => Step::Reload { after: self.stall_wait() },
-            // A conflict may be the answer to a proxy's second copy of a request that was applied.
-            Finding::Unreadable if self.in_doubt || self.last_reply == Reply::Conflict => {
-                Step::Finish(Outcome::Unknown)
-            }
+            Finding::Unreadable if self.may_have_landed() => Step::Finish(Outcome::Unknown),
             Finding::Unreadable => Step::Finish(Outcome::Refused(Refusal::Final)),
         }
+    }
+
+    /// A conflict may be the answer to a proxy's second copy of a request that was applied.
+    fn may_have_landed(&self) -> bool {
+        self.in_doubt || self.last_reply == Reply::Conflict
     }
 
     fn on_lost_race(&mut self, elapsed: Duration) -> Step {

@@ -1,6 +1,7 @@
 //! Getting a change into a table exactly once, against other writers and an unreliable network.
 
 mod attempts;
+mod gap;
 mod metadata;
 mod party;
 mod trace;
@@ -10,10 +11,10 @@ use std::time::Duration;
 use futures::future::{BoxFuture, join_all};
 use sastrugi_catalog::Table;
 use sastrugi_catalog::internal::CommitFacts;
+use sastrugi_spec::internal::new_uuid;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, Result};
 use tokio::time::Instant;
-use uuid::Uuid;
 
 pub(crate) use self::attempts::RetryPolicy;
 use self::attempts::{Attempts, Finding, Outcome, Refusal, Reply, Step};
@@ -98,7 +99,7 @@ pub(crate) async fn commit_together(changes: Vec<(Table, Box<dyn Change>)>) -> R
 /// Returns how many requests were sent.
 async fn try_until_settled(parties: &mut [Party], policy: RetryPolicy) -> Result<u32> {
     let start = Instant::now();
-    let mut decisions = Attempts::new(policy, Uuid::new_v4().as_u64_pair().0);
+    let mut decisions = Attempts::new(policy, new_uuid().as_u64_pair().0);
     let mut attempts = 0_u32;
     propose(parties).await?;
     loop {
@@ -116,13 +117,20 @@ async fn try_until_settled(parties: &mut [Party], policy: RetryPolicy) -> Result
         }
 
         let mut step = decisions.on_reply(reply, start.elapsed());
+        let mut outage = None;
         while let Step::Reload { after } = step {
             pause(after).await;
+            outage = None;
             let mut findings = Vec::new();
             for reloaded in join_all(parties.iter_mut().filter(|it| it.has_updates()).map(Party::reload)).await {
-                findings.push(reloaded.unwrap_or_else(|gone| {
-                    error = gone;
-                    Finding::Gone
+                findings.push(reloaded.unwrap_or_else(|failure| {
+                    if matches!(failure.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) {
+                        error = failure;
+                        return Finding::Gone;
+                    }
+                    tracing::warn!(error = %failure, "could not reload the table after a failed commit");
+                    outage = Some(failure);
+                    Finding::Unreadable
                 }));
             }
             step = decisions.on_reload(Finding::of_all(&findings), start.elapsed());
@@ -142,7 +150,13 @@ async fn try_until_settled(parties: &mut [Party], policy: RetryPolicy) -> Result
                 }
                 return Ok(attempts);
             }
-            Step::Finish(Outcome::Refused(Refusal::Final)) => return Err(error),
+            Step::Finish(Outcome::Refused(Refusal::Final)) => {
+                // Only a reload could have told a request that is invalid from one that lost a race.
+                let Some(outage) = outage.filter(|_| error.kind() == ErrorKind::InvalidInput) else {
+                    return Err(error);
+                };
+                return Err(outage.context(format_args!("{error}; cannot tell whether another writer caused that")));
+            }
             Step::Finish(Outcome::Refused(Refusal::RetriesExhausted)) => {
                 let message = format!("gave up after {attempts} attempts in {:.1?}", start.elapsed());
                 return Err(Error::new(ErrorKind::RetriesExhausted, message).with_source(error));

@@ -4,11 +4,12 @@ use futures::future::join_all;
 use sastrugi_catalog::internal::{CommitFacts, with_last_commit, with_loaded};
 use sastrugi_catalog::{CommitRequest, LoadedTable, Table};
 use sastrugi_spec::internal::check_against_expiry;
-use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::table::{Snapshot, TableMetadata};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
 use sastrugi_spec::{Error, ErrorKind, Result};
 
 use super::attempts::Finding;
+use super::gap::{search_log, seems_absent};
 use super::trace::{Trace, trace};
 use super::{Change, Proposal};
 
@@ -77,7 +78,8 @@ impl Party {
         files.remove().await;
     }
 
-    /// Loads the table and looks for the last request's effect. An error says how the table is gone.
+    /// Loads the table and looks for the last request's effect. An error says how the table is gone, or
+    /// why it cannot be read.
     pub(super) async fn reload(&mut self) -> Result<Finding> {
         let reloaded = match self.base.catalog().zip(self.base.name()).filter(|_| self.creates_table()) {
             Some((catalog, name)) => catalog.load_table(name).await.map(|loaded| with_loaded(&self.base, loaded)),
@@ -89,14 +91,10 @@ impl Party {
             }
             Ok(table) => {
                 self.current = table;
-                Ok(if self.creates_table() { Finding::Applied } else { self.examine() })
+                if self.creates_table() { Ok(Finding::Applied) } else { self.examine().await }
             }
             Err(error) if error.kind() == ErrorKind::NotFound && self.creates_table() => Ok(Finding::Unchanged),
-            Err(gone) if gone.kind() == ErrorKind::NotFound => Err(gone),
-            Err(error) => {
-                tracing::warn!(%error, "could not reload the table after a failed commit");
-                Ok(Finding::Unreadable)
-            }
+            Err(error) => Err(error),
         }
     }
 
@@ -106,21 +104,44 @@ impl Party {
             || self.proposal.facts.snapshot_id.is_some_and(|ours| found.snapshot(ours).is_some())
     }
 
-    fn examine(&self) -> Finding {
+    fn first_snapshot(&self) -> Option<&Snapshot> {
+        self.proposal.updates.iter().find_map(|update| match update {
+            TableUpdate::AddSnapshot { snapshot } => Some(snapshot),
+            _ => None,
+        })
+    }
+
+    /// The future holds no reference to the change, which is not `Sync`.
+    fn examine(&self) -> impl Future<Output = Result<Finding>> {
+        let (base, current, ours) = (&self.base, &self.current, self.first_snapshot());
         let (before, now, Proposal { requirements, updates, .. }) =
-            (self.base.metadata(), self.current.metadata(), &self.proposal);
+            (base.metadata(), current.metadata(), &self.proposal);
         let counters = |it: &TableMetadata| (it.format_version(), it.last_sequence_number(), it.next_row_id());
-        let adds_snapshot = updates.iter().any(|update| matches!(update, TableUpdate::AddSnapshot { .. }));
-        let is_valid = requirements.iter().all(|requirement| requirement.check(Some(now)).is_ok())
-            && check_against_expiry(updates, before, now).is_ok()
-            && (!adds_snapshot || counters(before) == counters(now));
-        match trace(updates, before, now) {
-            Trace::Present if adds_snapshot => Finding::Applied,
-            Trace::Present => Finding::Lookalike,
-            _ if is_valid && self.base.metadata_location() == self.current.metadata_location() => Finding::Unchanged,
-            _ if is_valid => Finding::StillValid,
-            Trace::Absent => Finding::Overtaken,
-            Trace::CannotTell => Finding::Untraceable,
+        let is_valid_on = move |version: &TableMetadata| {
+            requirements.iter().all(|requirement| requirement.check(Some(version)).is_ok())
+                && check_against_expiry(updates, before, version).is_ok()
+                && (ours.is_none() || counters(before) == counters(version))
+        };
+        async move {
+            let is_valid = is_valid_on(now);
+            Ok(match (trace(updates, before, now), ours) {
+                (Trace::Present, Some(_)) => Finding::Applied,
+                (Trace::Present, None) => Finding::Lookalike,
+                _ if is_valid && base.metadata_location() == current.metadata_location() => Finding::Unchanged,
+                _ if is_valid && now.apply(updates).is_err() => Finding::Unfit,
+                _ if is_valid => Finding::StillValid,
+                (Trace::Absent, _) => Finding::Overtaken,
+                // Built again, it could be refused for what it did itself.
+                (Trace::Partial, _) => Finding::Untraceable,
+                // Making such a change a second time adds nothing to the first.
+                (Trace::CannotTell, None) => Finding::Unproven,
+                (Trace::CannotTell, Some(ours)) => match search_log(ours.id(), base, current, is_valid_on).await? {
+                    Trace::Present => Finding::Applied,
+                    Trace::Absent => Finding::Overtaken,
+                    _ if seems_absent(ours, before, now) => Finding::Unproven,
+                    _ => Finding::Untraceable,
+                },
+            })
         }
     }
 

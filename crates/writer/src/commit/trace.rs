@@ -8,6 +8,8 @@ use sastrugi_spec::update::TableUpdate;
 pub(super) enum Trace {
     Present,
     Absent,
+    /// Some of its changes are there, and others are not, or no longer.
+    Partial,
     CannotTell,
 }
 
@@ -38,7 +40,8 @@ pub(super) fn trace(updates: &[TableUpdate], base: &TableMetadata, current: &Tab
 /// Looks for the snapshot `ours`, which was to follow the head that `branch` had in `base`.
 ///
 /// Not finding it proves nothing, since it may have landed and been expired. The proof is an unbroken line of parents
-/// from the branch's head now back to its head then.
+/// from the branch's head now back to its head then. A rollback leaves such a line too, so the sequence number that
+/// follows `base` must also be unused, or another snapshot's.
 fn trace_snapshot(ours: SnapshotId, branch: &str, base: &TableMetadata, current: &TableMetadata) -> Trace {
     let is_remembered = |snapshot: &Snapshot| snapshot.id() == ours || snapshot.parent_id() == Some(ours);
     if current.snapshots().iter().rev().any(is_remembered) {
@@ -53,7 +56,11 @@ fn trace_snapshot(ours: SnapshotId, branch: &str, base: &TableMetadata, current:
         // Some writers erase the parent's id when they expire it, but the sequence number still shows the gap.
         (None, None) => snapshot.sequence_number() <= base.next_sequence_number(),
     };
-    if then == now || now.is_some_and(|head| current.ancestors(head).any(follows_base)) {
+    let number = base.next_sequence_number();
+    let is_accounted_for = number == 0
+        || current.last_sequence_number() < number
+        || current.snapshots().iter().rev().any(|it| it.sequence_number() == number);
+    if is_accounted_for && (then == now || now.is_some_and(|head| current.ancestors(head).any(follows_base))) {
         Trace::Absent
     } else {
         Trace::CannotTell
@@ -67,8 +74,10 @@ fn head(table: &TableMetadata, name: &str) -> Option<SnapshotId> {
 /// What the table shows of one thing that the request sets.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sign {
-    /// It is as the request would leave it.
+    /// It is as the request would leave it, and was not before.
     Shown,
+    /// It is as it was before, and the request would leave it so.
+    Kept,
     /// It is as it was before.
     Untouched,
     /// Someone has set it to something else, before the request landed or after.
@@ -96,14 +105,17 @@ fn trace_metadata(updates: &[TableUpdate], base: &TableMetadata, current: &Table
     // Had the request landed as the only commit since, nothing of it could be missing.
     let is_next_version =
         current.metadata_log().last().is_some_and(|previous| previous.timestamp_ms() == base.last_updated_ms());
+    let has_effect = any(Sign::Marked) || any(Sign::Shown);
     if any(Sign::Unmarked) {
         Trace::Absent
     } else if !any(Sign::Untouched) && !any(Sign::Superseded) {
         Trace::Present
-    } else if is_next_version || (any(Sign::Untouched) && !any(Sign::Marked) && !any(Sign::Shown)) {
+    } else if is_next_version || (any(Sign::Untouched) && !has_effect && !any(Sign::Kept)) {
         Trace::Absent
     } else if any(Sign::Marked) && !any(Sign::Untouched) {
         Trace::Present
+    } else if has_effect {
+        Trace::Partial
     } else {
         Trace::CannotTell
     }
@@ -150,10 +162,12 @@ impl<'a> Versions<'a> {
     }
 
     fn setting<T: PartialEq>(self, read: impl Fn(&'a TableMetadata) -> T) -> Sign {
-        match read(self.current) {
-            now if now == read(self.ours) => Sign::Shown,
-            now if now == read(self.base) => Sign::Untouched,
-            _ => Sign::Superseded,
+        let now = read(self.current);
+        match (now == read(self.ours), now == read(self.base)) {
+            (true, true) => Sign::Kept,
+            (true, false) => Sign::Shown,
+            (false, true) => Sign::Untouched,
+            (false, false) => Sign::Superseded,
         }
     }
 
@@ -165,7 +179,7 @@ impl<'a> Versions<'a> {
     ) -> Sign {
         let (then, now) = (list(self.base), list(self.current));
         match (then.iter().any(&is_it), now.iter().any(&is_it)) {
-            (true, true) => Sign::Shown,
+            (true, true) => Sign::Kept,
             (false, true) => Sign::Marked,
             (false, false) if now.starts_with(then) => Sign::Unmarked,
             _ => Sign::Superseded,

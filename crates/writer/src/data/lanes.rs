@@ -256,10 +256,10 @@ impl Lanes {
     /// Does nothing for a lane that is busy or holds nothing.
     fn order(&mut self, number: usize, flush: Flush) {
         let lane = &mut self.lanes[number];
-        let bytes = lane.bytes();
-        if lane.writer.is_none() || bytes + lane.shared_bytes == 0 {
+        if lane.writer.as_ref().is_none_or(|writer| writer.is_empty() && lane.rows.is_empty()) {
             return;
         }
+        let bytes = lane.bytes();
         let Lane { writer: Some(writer), rows, .. } = std::mem::take(lane) else { return };
         self.resting_bytes -= bytes;
         self.working_bytes += bytes;

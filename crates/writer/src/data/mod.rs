@@ -165,7 +165,7 @@ impl DataWriter {
     /// Those of [`write`](Self::write).
     pub async fn finish(mut self) -> Result<Vec<DataFile>> {
         let files = self.finish_files().await.map_err(|error| error.with_table("write to", &self.table))?;
-        self.files.spare(files.iter().map(DataFile::file_path));
+        self.files.spare(files.iter().map(DataFile::path));
         Ok(files)
     }
 

@@ -75,6 +75,11 @@ impl RollingWriter {
         Self { destination, partition, packed, row_group, file: None, runs }
     }
 
+    /// Whether all of its rows are in completed files. Its memory does not tell: a few nulls take none.
+    pub(super) fn is_empty(&self) -> bool {
+        self.packed.is_empty() && self.row_group.rows() == 0 && self.file.is_none()
+    }
+
     pub(super) fn row_group_memory(&self) -> usize {
         self.row_group.memory(&self.destination.format)
     }

@@ -112,9 +112,7 @@ impl PositionDeleteWriter {
 
     /// Deletes rows of a data file that has no deletes yet, such as one that the same commit adds.
     pub fn delete_from_new_file(&mut self, file: &DataFile, positions: impl IntoIterator<Item = u64>) {
-        self.target(file.file_path(), file.spec_id(), file.partition(), file.record_count())
-            .positions
-            .extend(positions);
+        self.target(file.path(), file.spec_id(), file.partition(), file.record_count()).positions.extend(positions);
     }
 
     pub(crate) fn positions_of(&mut self, task: &ScanTask) -> &mut DeletionVector {
@@ -144,7 +142,7 @@ impl PositionDeleteWriter {
         let (table, files) = (self.table.clone(), self.files.clone());
         let outcome = self.finish_files().await;
         match &outcome {
-            Ok(deletes) => drop(files.spare(deletes.added.iter().map(DataFile::file_path))),
+            Ok(deletes) => drop(files.spare(deletes.added.iter().map(DataFile::path))),
             Err(_) => files.remove().await,
         }
         outcome.map_err(|error| error.with_table("write deletes for", table))
@@ -225,7 +223,9 @@ fn by_partition(all: Vec<Deleted>) -> Vec<Vec<Deleted>> {
     for deleted in all {
         groups.entry((deleted.spec.id(), deleted.partition.clone())).or_default().push(deleted);
     }
-    groups.into_values().collect()
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_cached_key(|group| group.first().map(|deleted| deleted.path.clone()));
+    groups
 }
 
 /// Each file is a task that runs to its end, and a failure waits for the others, so that clean-up overtakes none.

@@ -110,7 +110,7 @@ fn fill_puffin<I: Iterator<Item = Deleted>>(location: &str, mut rest: I) -> Resu
         );
     }
     let bytes = puffin.finish()?.into_bytes();
-    let vectors = vectors.into_iter().map(|vector| vector.file_size_in_bytes(bytes.len() as u64).build());
+    let vectors = vectors.into_iter().map(|vector| vector.file_size(bytes.len() as u64).build());
     let vectors = vectors.collect::<Result<_>>()?;
     Ok((bytes, vectors, rest))
 }

@@ -143,7 +143,7 @@ impl UpsertWriter {
     /// writers at once. All of them must go into the same commit, and no two of its writers may share a key.
     pub async fn finish(mut self) -> Result<Vec<DataFile>> {
         let (files, _) = self.finish_files().await.map_err(|error| error.with_table("upsert into", &self.table))?;
-        self.files.spare(files.iter().map(DataFile::file_path));
+        self.files.spare(files.iter().map(DataFile::path));
         Ok(files)
     }
 

@@ -10,7 +10,7 @@ mod spec;
 use sastrugi_catalog::CreateTableRequest;
 use sastrugi_spec::Result;
 
-pub use self::schema::{NewField, Position, UpdateSchema};
+pub use self::schema::{ColumnPosition, NewField, UpdateSchema};
 pub use self::settings::{SetLocation, SetSortOrder, UpdateProperties};
 pub use self::spec::UpdateSpec;
 pub(crate) use self::spec::same_term;

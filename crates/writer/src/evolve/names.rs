@@ -2,15 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use sastrugi_arrow::internal::folded_names;
 use sastrugi_spec::{Error, Field, FieldId, PartitionSpec, Result, Schema, Transform};
 
 /// `given`, with each column that `table` has only under its folded name renamed to that, as a batch's would be.
 pub fn with_table_names(given: &Schema, table: &Schema) -> Result<Schema> {
-    let [theirs, ours] = [given, table].map(|schema| schema.fields().iter().map(Field::name).collect::<HashSet<_>>());
-    let columns = given.fields().iter().map(|column| match table.identifier_case().fold(column.name()) {
-        folded if !ours.contains(column.name()) && ours.contains(&*folded) && !theirs.contains(&*folded) => {
-            column.clone().with_name(&*folded)
-        }
+    let (folded, taken) = (folded_names(table), given.fields().iter().map(Field::name).collect::<HashSet<_>>());
+    let columns = given.fields().iter().map(|column| match folded(column.name()) {
+        Some(name) if !taken.contains(&*name) => column.clone().with_name(name),
         _ => column.clone(),
     });
     Ok(Schema::new(columns)?.with_identifier_field_ids(given.identifier_field_ids().iter().copied()))

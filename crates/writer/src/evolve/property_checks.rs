@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::table::properties::{ENCRYPTION_KEY_ID, NAME_MAPPING};
-use sastrugi_spec::{Error, FormatVersion, NameMapping, Result};
+use sastrugi_spec::{Error, ErrorKind, NameMapping, Result};
 
 use super::schema::per_column;
-use crate::Isolation;
 use crate::file::ParquetFormat;
 use crate::locations::Locations;
 use crate::properties::Properties;
+use crate::rows::check_row_property;
 use crate::snapshot::check_commit_properties;
 
 /// Engines show parts of the metadata under these names.
@@ -43,25 +43,16 @@ pub(super) fn check_new(table: &TableMetadata) -> Result<()> {
 }
 
 fn check_named(table: &TableMetadata, key: &str, value: &str) -> Result<()> {
-    check_one(table, key, value).map_err(|error| error.context(format_args!("cannot set {key}")))
+    let checked = check_one(table, key, value).and_then(|()| check_row_property(table, key));
+    checked.map_err(|error| error.with_kind(ErrorKind::InvalidInput).context(format_args!("cannot set {key}")))
 }
 
 fn check_one(table: &TableMetadata, key: &str, value: &str) -> Result<()> {
-    let row_setting = ["write.delete.", "write.update.", "write.merge."].iter().find_map(|it| key.strip_prefix(it));
-    let choice = value.trim().to_ascii_lowercase();
-    let problem = match (key, row_setting) {
-        ("", _) => "a property needs a name",
+    let problem = match key {
+        "" => "a property needs a name",
         _ if RESERVED.contains(&key) => "the name is reserved",
-        (ENCRYPTION_KEY_ID, _) => "a table cannot become encrypted",
-        (NAME_MAPPING, _) => return value.parse::<NameMapping>().map(drop),
-        (_, Some("mode")) if !["copy-on-write", "merge-on-read"].contains(&&*choice) => {
-            "use copy-on-write or merge-on-read"
-        }
-        (_, Some("mode")) if choice == "merge-on-read" && table.format_version() == FormatVersion::V1 => {
-            "merge-on-read needs format version 2"
-        }
-        ("write.delete.granularity", _) if !["file", "partition"].contains(&&*choice) => "use file or partition",
-        (_, Some("isolation-level")) if choice.parse::<Isolation>().is_err() => "use serializable or snapshot",
+        ENCRYPTION_KEY_ID => "a table cannot become encrypted",
+        NAME_MAPPING => return value.parse::<NameMapping>().map(drop),
         _ => return per_column(key).map_or(Ok(()), |(_, name)| table.current_schema().resolve(&name.into()).map(drop)),
     };
     Err(Error::invalid(problem))

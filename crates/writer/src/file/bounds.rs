@@ -58,7 +58,9 @@ impl Bounds {
             }
             _ => bytes()?.map(Scalar::Bytes),
         };
-        Some(Self::Range(min.to_value(ty)?, max.to_value(ty)))
+        // In Parquet a bound of zero stands for both zeros. In Iceberg -0.0 comes before 0.0.
+        let signed = |bound, zero| if matches!(bound, Scalar::Float(0.0)) { Scalar::Float(zero) } else { bound };
+        Some(Self::Range(signed(min, -0.0).to_value(ty)?, signed(max, 0.0).to_value(ty)))
     }
 
     fn of_box(found: &BoundingBox) -> Self {

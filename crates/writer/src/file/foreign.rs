@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use arrow_schema::{DataType, Fields};
 use parquet::basic::{ColumnOrder, Type as Physical};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
 use sastrugi_arrow::internal::{Leaf as StoredLeaf, nanos_per_unit};
+use sastrugi_reader::internal::{chunk_range, parquet_footer};
 use sastrugi_spec::internal::Scalar;
 use sastrugi_spec::manifest::ColumnMetrics;
-use sastrugi_spec::{Error, FieldId, Result, Schema, Type, Value};
+use sastrugi_spec::{Error, ErrorKind, FieldId, Result, Schema, Type, Value};
 use sastrugi_storage::Storage;
 use sastrugi_storage::internal::compute;
 
@@ -17,9 +18,6 @@ use super::bounds::Bounds;
 use super::layout::Layout;
 use super::metrics_mode::{MetricsMode, modes};
 use crate::properties::Properties;
-
-/// Most footers come with the first request.
-const TAIL_BYTES: u64 = 64 << 10;
 
 pub(crate) struct Footer {
     pub(crate) file_size: u64,
@@ -49,44 +47,24 @@ impl MetricsModes {
 impl Footer {
     pub(crate) async fn read(storage: &Storage, location: &str) -> Result<Self> {
         let file_size = storage.size(location).await?;
-        let not_parquet =
-            || Error::invalid("it does not end in a Parquet footer: it is cut short, or of another format");
-        if file_size < 12 {
-            return Err(not_parquet());
-        }
-        let tail = storage.read_range(location, file_size.saturating_sub(TAIL_BYTES)..file_size).await?;
-        let length = match tail.last_chunk() {
-            Some(&[a, b, c, d, b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes([a, b, c, d])),
-            Some([.., b'P', b'A', b'R', b'E']) => return Err(Error::unsupported("adding an encrypted Parquet file")),
-            _ => return Err(not_parquet()),
-        };
-        let start = (file_size - 8).checked_sub(length).ok_or_else(not_parquet)?;
-        let bytes = match (tail.len() as u64).checked_sub(length + 8) {
-            Some(offset) => tail.slice(offset as usize..tail.len() - 8),
-            None => storage.read_range(location, start..file_size - 8).await?,
-        };
+        // The file is the caller's input, and not yet the table's.
+        let metadata = parquet_footer(storage, location, file_size).await.map_err(|error| match error.kind() {
+            ErrorKind::CorruptFile => error.with_kind(ErrorKind::InvalidInput),
+            _ => error,
+        })?;
+        let metadata = metadata.ok_or_else(|| Error::unsupported("adding an encrypted Parquet file"))?;
         compute(move || {
-            let undecodable = |error| Error::corrupt("its footer cannot be decoded").with_source(error);
-            let metadata = ParquetMetaDataReader::decode_metadata(&bytes).map_err(undecodable)?;
-            let descriptor = metadata.file_metadata().schema_descr();
-            let columns = parquet::arrow::parquet_to_arrow_schema(descriptor, None).map_err(undecodable)?.fields;
-            let mut counts = metadata.row_groups().iter().map(|group| group.num_rows());
-            let rows = counts.try_fold(0_i64, |sum, rows| sum.checked_add(rows).filter(|_| rows >= 0));
-            let rows = rows.ok_or_else(|| Error::corrupt("a row group has an impossible number of rows"))?;
-            Ok(Self { file_size, rows: rows.unsigned_abs(), columns, metadata })
+            let schema = parquet::arrow::parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None);
+            let schema = schema.map_err(|error| Error::invalid("its schema cannot be decoded").with_source(error))?;
+            let rows = metadata.row_groups().iter().map(|group| group.num_rows().unsigned_abs()).sum();
+            Ok(Self { file_size, rows, columns: schema.fields, metadata })
         })
         .await
     }
 
     /// Where each row group starts, or nothing if the footer's offsets make no sense.
     pub(crate) fn split_offsets(&self) -> Vec<i64> {
-        let start = |chunk: &ColumnChunkMetaData| {
-            [chunk.dictionary_page_offset(), Some(chunk.data_page_offset())]
-                .into_iter()
-                .flatten()
-                .filter(|it| *it > 0)
-                .min()
-        };
+        let start = |chunk| chunk_range(chunk).ok().map(|range| range.start as i64).filter(|start| *start > 0);
         let offsets = self.metadata.row_groups().iter().map(|group| start(group.columns().first()?));
         let is_sound = |all: &Vec<i64>| all.is_sorted() && all.iter().all(|it| it.unsigned_abs() < self.file_size);
         offsets.collect::<Option<_>>().filter(is_sound).unwrap_or_default()
@@ -134,7 +112,7 @@ impl Footer {
                 metrics = metrics.with_value_count(self.rows).with_null_count(self.nulls(leaf));
                 if let MetricsMode::Bounds(length) = mode {
                     let (lower, upper) = self.bounds(leaf, field.ty(), *length).to_bytes();
-                    metrics = metrics.with_lower(lower).with_upper(upper);
+                    metrics = metrics.with_lower_bound(lower).with_upper_bound(upper);
                 }
             }
             Some((field.id(), metrics))

@@ -56,8 +56,8 @@ pub(super) fn by_field(format: &ParquetFormat, leaves: &[LeafMetrics]) -> BTreeM
                 .with_value_count(found.values)
                 .with_null_count(found.nulls)
                 .with_nan_count(leaf.ty.is_floating().then_some(found.nans))
-                .with_lower(lower)
-                .with_upper(upper);
+                .with_lower_bound(lower)
+                .with_upper_bound(upper);
         }
         let size = metrics.size().unwrap_or(0) + found.size;
         fields.insert(leaf.id, metrics.with_size(size));

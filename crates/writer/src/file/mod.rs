@@ -1,6 +1,7 @@
 //! Parquet files as Iceberg wants them: their schema, their encoding, and their metrics.
 
 mod bounds;
+mod column;
 mod flat;
 mod foreign;
 mod layout;
@@ -90,7 +91,7 @@ pub async fn write_metadata_rows(table: &Table, location: &str, schema: &Schema,
     if rows.num_rows() > 0 {
         file = file.append(RowGroup::default().encode(&format, vec![rows], Afterwards::Close).await?).await?;
     }
-    let size = file.finish().await?.build()?.file_size_in_bytes();
+    let size = file.finish().await?.build()?.file_size();
     files.spare([location]);
     Ok(size)
 }

@@ -12,8 +12,9 @@ use sastrugi_storage::Upload;
 use sastrugi_storage::internal::is_local;
 
 use super::bounds::shortened_for_footer;
+use super::column::Chunk;
 use super::metrics::{self, LeafMetrics};
-use super::row_group::{Chunk, RowGroup};
+use super::row_group::RowGroup;
 use super::{ParquetFormat, encoding_failed};
 use crate::uncommitted::Uncommitted;
 
@@ -96,7 +97,7 @@ impl OpenFile {
         let size = upload.finish().await?;
         Ok(DataFile::builder(file.location, FileFormat::Parquet)
             .record_count(file.rows)
-            .file_size_in_bytes(size)
+            .file_size(size)
             .column_metrics(metrics::by_field(&file.format, &file.metrics))
             .split_offsets(file.split_offsets))
     }

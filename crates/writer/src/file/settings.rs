@@ -2,7 +2,7 @@
 
 use parquet::basic::{BrotliLevel, Compression, GzipLevel, ZstdLevel};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use sastrugi_spec::{Error, Result, Schema};
 
 use super::layout::Layout;
@@ -46,6 +46,11 @@ pub(super) fn writer_properties(schema: &Schema, layout: &Layout, table: Propert
         .set_dictionary_page_size_limit(table.size("write.parquet.dict-size-bytes")?.unwrap_or(2 * MIB))
         // Manifests may need whole values. The footer's copies are cut once those have been taken.
         .set_statistics_truncate_length(None);
+    // The `parquet` crate marks a page of lists as all null if it has as many null elements as rows.
+    let repeated = layout.parquet.columns().iter().filter(|leaf| leaf.max_rep_level() > 0);
+    let builder = repeated.fold(builder, |builder, leaf| {
+        builder.set_column_statistics_enabled(leaf.path().clone(), EnabledStatistics::Chunk)
+    });
     Ok(with_bloom_filters(builder, schema, layout, table)?.build())
 }
 

@@ -1,21 +1,19 @@
 //! Repeating one snapshot's change on another branch.
 
-use std::future::ready;
-
+use futures::StreamExt;
 use futures::future::BoxFuture;
-use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_catalog::Table;
+use sastrugi_reader::internal::decode_manifests;
 use sastrugi_spec::internal::SOURCE_SNAPSHOT_ID;
-use sastrugi_spec::manifest::{DataFile, EntryStatus, ManifestContent, ManifestEntry, ManifestFile, ManifestReader};
-use sastrugi_spec::table::{MAIN_BRANCH, Operation, Snapshot, TableMetadata};
+use sastrugi_spec::manifest::{DataFile, EntryStatus, ManifestContent};
+use sastrugi_spec::table::{MAIN_BRANCH, Operation, Revision, Snapshot, TableMetadata};
 use sastrugi_spec::{Error, ErrorKind, Result};
-use sastrugi_storage::internal::compute;
 
-use super::{FastForward, Revision, branch, descends_from};
+use super::{FastForward, branch, descends_from};
 use crate::ChangeFiles;
 use crate::evolve::edit;
 use crate::operation::in_span;
-use crate::snapshot::{COMMIT_KEY, MANIFESTS_IN_FLIGHT, REPLACE_PARTITIONS, history_of};
+use crate::snapshot::{COMMIT_KEY, REPLACE_PARTITIONS, history_of};
 
 const STAGED_WAP_ID: &str = "wap.id";
 const PUBLISHED_WAP_ID: &str = "published-wap-id";
@@ -54,7 +52,7 @@ impl CherryPick {
         let Self { mut table, snapshot, branch } = self;
         let history = history_of(&table).await?;
         let source = snapshot.resolve(table.metadata()).or_else(|_| snapshot.resolve(&history))?.clone();
-        check_unpicked(&history, &branch, &source)?;
+        check_pickable(&history, &branch, &source)?;
         if head(&history, &branch)?.map(Snapshot::id) == source.parent_id() {
             match edit::run(&table, FastForward::new(&table, &branch, source.id())).await {
                 Err(error) if error.kind() == ErrorKind::Conflict => table = table.refresh().await?,
@@ -69,23 +67,11 @@ impl CherryPick {
         if let Some(key) = source.summary().get(COMMIT_KEY) {
             change = change.commit_key(key);
         }
-        change
-            .before_attempt(move |table| {
-                let (branch, source) = (branch.clone(), source.clone());
-                async move {
-                    let history = history_of(&table).await?;
-                    if history.snapshot(source.id()).is_none() {
-                        // Its files may have gone with it.
-                        return Err(Error::new(
-                            ErrorKind::NotFound,
-                            format_args!("snapshot {} has expired", source.id()),
-                        ));
-                    }
-                    check_unpicked(&history, &branch, &source)
-                }
-            })
-            .run()
-            .await
+        let check = move |table: Table| {
+            let (branch, source) = (branch.clone(), source.clone());
+            async move { check_pickable(&*history_of(&table).await?, &branch, &source) }
+        };
+        change.before_attempt(check).run().await
     }
 }
 
@@ -111,8 +97,14 @@ fn wap_id(snapshot: &Snapshot) -> Option<&str> {
     snapshot.summary().get(STAGED_WAP_ID).or(snapshot.summary().get(PUBLISHED_WAP_ID))
 }
 
-/// Looking for the files would not do: compaction may have moved their rows to others.
-fn check_unpicked(metadata: &TableMetadata, branch: &str, source: &Snapshot) -> Result<()> {
+/// Fails if `source` has expired, as its files may have gone with it, or if the branch has its change. Looking for the
+/// files would not do: compaction may have moved their rows to others.
+///
+/// This judges the version that an attempt is built on. An expiry between that and the commit is the catalog's to see.
+fn check_pickable(metadata: &TableMetadata, branch: &str, source: &Snapshot) -> Result<()> {
+    if metadata.snapshot(source.id()).is_none() {
+        return Err(Error::not_found(format_args!("snapshot {} has expired", source.id())));
+    }
     let picked_from = |snapshot: &Snapshot| snapshot.summary().get(SOURCE_SNAPSHOT_ID)?.parse().ok();
     let ids = [Some(source.id().0), picked_from(source)];
     let is_same = |other: &&Snapshot| {
@@ -154,26 +146,16 @@ async fn changed_files(table: &Table, snapshot: &Snapshot) -> Result<(Vec<DataFi
     let id = snapshot.id();
     let mut manifests = table.manifests(snapshot).await?.to_vec();
     manifests.retain(|it| it.content() == ManifestContent::Data && it.added_snapshot_id().is_none_or(|by| by == id));
-    let reads: Vec<_> = manifests.into_iter().map(|manifest| entries(table.clone(), manifest)).collect();
     let (mut added, mut removed) = (Vec::new(), Vec::new());
-    let sort = |entries: Vec<ManifestEntry>| {
-        for entry in entries.into_iter().filter(|entry| entry.snapshot_id() == id) {
+    let mut decoded = decode_manifests(table, manifests, |_, reader| reader.entries());
+    while let Some((_, entries)) = decoded.next().await {
+        for entry in entries?.into_iter().filter(|entry| entry.snapshot_id() == id) {
             match entry.status() {
                 EntryStatus::Added => added.push(entry.into_data_file()),
                 EntryStatus::Deleted => removed.push(entry.into_data_file()),
                 _ => {}
             }
         }
-        ready(Ok(()))
-    };
-    stream::iter(reads).buffered(MANIFESTS_IN_FLIGHT).try_for_each(sort).await?;
+    }
     Ok((added, removed))
-}
-
-async fn entries(table: Table, manifest: ManifestFile) -> Result<Vec<ManifestEntry>> {
-    let (metadata, spec) = (table.metadata(), manifest.partition_spec_id());
-    let missing = || Error::corrupt(format_args!("the table has no partition spec {spec}"));
-    let spec = metadata.spec(spec).ok_or_else(|| missing().with_file(manifest.manifest_path()))?;
-    let (partition_type, bytes) = (metadata.partition_type(spec), table.manifest_bytes(&manifest).await?);
-    compute(move || ManifestReader::new(&manifest, &partition_type, &bytes)?.entries()).await
 }

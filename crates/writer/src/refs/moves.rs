@@ -1,11 +1,11 @@
 //! Moving a branch forward or back along its history.
 
 use sastrugi_catalog::Table;
-use sastrugi_spec::table::{MAIN_BRANCH, SnapshotRef, TableMetadata};
+use sastrugi_spec::table::{MAIN_BRANCH, Revision, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{Error, Result, SnapshotId};
 
-use super::{Revision, branch, descends_from};
+use super::{branch, descends_from};
 use crate::evolve::edit::{Edit, Meaning, awaitable};
 
 /// Moves a branch forward to a snapshot that descends from its head. It runs when awaited, and gives the next [`Table`].

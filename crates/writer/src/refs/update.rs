@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sastrugi_catalog::Table;
-use sastrugi_spec::table::{MAIN_BRANCH, RefKind, SnapshotRef, TableMetadata};
+use sastrugi_spec::table::{MAIN_BRANCH, RefKind, Revision, SnapshotRef, TableMetadata};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{Error, ErrorKind, Result, SnapshotId};
 
-use super::{Revision, wrong_kind};
+use super::wrong_kind;
 use crate::evolve::edit::{Edit, Meaning, awaitable};
 
 /// Makes, moves, renames and drops branches and tags. It runs when awaited, and gives the next [`Table`].

@@ -111,18 +111,17 @@ impl Edit for Assignments {
             }
         }
         refuse_overlaps(values.iter().map(|(place, _)| place))?;
-        let mut row = StructArray::from(rows.clone());
-        for (place, array) in values {
-            row = with_field(&row, &place.positions, array)?;
-        }
+        values.sort_by(|(a, _), (b, _)| a.positions.cmp(&b.positions));
+        let row = with_fields(&rows.clone().into(), &values, 0)?;
         self.conform.conform(&row.into(), 0).map_err(|error| error.context("in a batch of updated rows"))
     }
 }
 
-/// The struct with one field, at any depth, replaced. A struct on the way that was null now has null in its other
-/// fields. Nothing is checked here: the result is yet to be conformed.
-fn with_field(parent: &StructArray, positions: &[usize], value: ArrayRef) -> Result<StructArray> {
-    let Some((&position, inner)) = positions.split_first() else { return Ok(parent.clone()) };
+/// The struct, which lies `depth` levels down, with fields at any depth replaced. `values` are sorted by their places.
+///
+/// A struct on the way that was null now has null in its other fields. Nothing is checked here: the result is yet to be
+/// conformed.
+fn with_fields(parent: &StructArray, values: &[(Place, ArrayRef)], depth: usize) -> Result<StructArray> {
     let mut children = parent.columns().to_vec();
     if let Some(nulls) = parent.nulls().filter(|nulls| nulls.null_count() > 0) {
         let was_null = BooleanArray::new(!nulls.inner(), None);
@@ -130,10 +129,14 @@ fn with_field(parent: &StructArray, positions: &[usize], value: ArrayRef) -> Res
             *child = nullif(child, &was_null).map_err(Error::invalid)?;
         }
     }
-    children[position] = match children[position].as_struct_opt().filter(|_| !inner.is_empty()) {
-        Some(child) => Arc::new(with_field(child, inner, value)?),
-        None => value,
-    };
+    for within in values.chunk_by(|(a, _), (b, _)| a.positions[depth] == b.positions[depth]) {
+        let (Place { positions, .. }, value) = &within[0];
+        let child = &mut children[positions[depth]];
+        *child = match child.as_struct_opt().filter(|_| positions.len() > depth + 1) {
+            Some(inner) => Arc::new(with_fields(inner, within, depth + 1)?),
+            None => value.clone(),
+        };
+    }
     let fields = parent.fields().iter().zip(&children);
     let fields = fields.map(|(field, child)| ArrowField::new(field.name(), child.data_type().clone(), true));
     StructArray::try_new(fields.collect(), children, None).map_err(Error::invalid)

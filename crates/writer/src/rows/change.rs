@@ -9,10 +9,11 @@ use sastrugi_catalog::Table;
 use sastrugi_reader::{Scan, TaskReader};
 use sastrugi_spec::expr::{BoundExpr, FileEvaluator, Filter};
 use sastrugi_spec::manifest::DataFile;
+use sastrugi_spec::puffin::DeletionVector;
 use sastrugi_spec::{Result, ScanTask};
 
 use super::edit::Edit;
-use super::find::{Touched, touched_files};
+use super::find::{Touched, touched_at, touched_files};
 use super::rewrite::rewritten_rows;
 use super::settings::{Mode, Settings};
 use crate::data::DataWriter;
@@ -66,6 +67,17 @@ impl RowChange {
         self.writer.write_rows(rows).await
     }
 
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Inserts the rows of data files that were written for this change elsewhere.
+    pub(super) fn adopt(&mut self, files: Vec<DataFile>) {
+        self.files.track(files.iter().map(|file| file.path().to_owned()));
+        self.rows_inserted += files.iter().map(DataFile::record_count).sum::<u64>();
+        self.added.extend(files);
+    }
+
     /// Completes the data files written so far, and returns all of them. Later rows may bring their lineage.
     pub(super) async fn end_files(&mut self) -> Result<&[DataFile]> {
         if !self.writer.is_unused() {
@@ -80,10 +92,7 @@ impl RowChange {
     pub(super) async fn edit(&mut self, filter: &Filter, edit: Arc<dyn Edit>) -> Result<()> {
         let metadata = self.table.metadata().clone();
         let bound = filter.bind(metadata.current_schema())?;
-        let mut scan = Scan::new(&self.table).filter(filter.clone());
-        if metadata.refs().contains_key(&self.options.branch) {
-            scan = scan.reference(&self.options.branch);
-        }
+        let scan = scan_of(&self.table, &self.options.branch, filter);
         let reader = TaskReader::new(self.table.storage().clone());
         let touched: Arc<[Touched]> = touched_files(scan, metadata.current_schema(), &edit, &reader).await?.into();
 
@@ -99,8 +108,27 @@ impl RowChange {
             }
         }
 
+        self.remove_rows(&touched);
+        if edit.empties_what_it_covers() {
+            self.removed.extend(obsolete_deletes(touched.iter().map(|file| &file.task), &bound));
+        }
+        Ok(())
+    }
+
+    /// Deletes live rows of the files of `tasks`. Under copy-on-write, their other rows must have been inserted.
+    pub(super) async fn delete_positions(
+        &mut self,
+        tasks: Vec<ScanTask>,
+        positions: &HashMap<String, DeletionVector>,
+    ) -> Result<()> {
+        let touched = touched_at(tasks, positions, &TaskReader::new(self.table.storage().clone())).await?;
+        self.remove_rows(&touched);
+        Ok(())
+    }
+
+    fn remove_rows(&mut self, touched: &[Touched]) {
         let mut deletes = PositionDeleteWriter::tracking(&self.table, &self.files);
-        for file in touched.iter() {
+        for file in touched {
             self.rows_deleted += file.rows_deleted;
             if file.emptied || self.settings.mode == Mode::CopyOnWrite {
                 self.removed.push((&file.task).into());
@@ -112,10 +140,6 @@ impl RowChange {
             }
         }
         self.deletes = Some(deletes);
-        if edit.empties_what_it_covers() {
-            self.removed.extend(obsolete_deletes(touched.iter().map(|file| &file.task), &bound));
-        }
-        Ok(())
     }
 
     /// Commits if the `work` so far succeeded, and otherwise removes the files. `describe` says what was read.
@@ -152,6 +176,12 @@ impl RowChange {
         }
         Ok(())
     }
+}
+
+/// The rows of a branch that match `filter`. A branch that is yet to be made has those of `main`.
+pub(super) fn scan_of(table: &Table, branch: &str, filter: &Filter) -> Scan {
+    let scan = Scan::new(table).filter(filter.clone());
+    if table.metadata().refs().contains_key(branch) { scan.reference(branch) } else { scan }
 }
 
 /// The delete files that data files share, and of whose data files none is left once all rows of `filter` are gone.

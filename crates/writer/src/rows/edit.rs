@@ -2,6 +2,7 @@
 
 use arrow_array::RecordBatch;
 use sastrugi_spec::expr::BoundExpr;
+
 use sastrugi_spec::{Field, FieldId, Result, ScanTask, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

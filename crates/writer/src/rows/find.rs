@@ -1,5 +1,6 @@
 //! The first pass: which rows of which files an edit touches.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -33,6 +34,10 @@ pub(super) struct Touched {
 }
 
 impl Touched {
+    fn new(task: ScanTask, whole: Option<Fate>, deleted: DeletionVector) -> Self {
+        Self { task, whole, deleted, replaced: DeletionVector::new(), rows_deleted: 0, emptied: false }
+    }
+
     pub(super) fn fate_at(&self, position: u64) -> Fate {
         match self.whole {
             Some(fate) => fate,
@@ -86,13 +91,27 @@ pub(super) async fn touched_files(
     let mut files = Vec::new();
     let mut tasks = plan_with_all_deletes(scan).await?;
     while let Some(task) = tasks.try_next().await? {
-        let (whole, none) = (edit.fate_of_file(&task), DeletionVector::new);
+        let whole = edit.fate_of_file(&task);
         if whole != Some(Fate::Keep) {
-            files.push(Touched { task, whole, deleted: none(), replaced: none(), rows_deleted: 0, emptied: false });
+            files.push(Touched::new(task, whole, DeletionVector::new()));
         }
     }
     mark_rows(&mut files, schema, edit, reader).await?;
     files.retain(|file| file.whole.is_some() || !file.deleted.is_empty() || !file.replaced.is_empty());
+    settled(files, reader).await
+}
+
+/// The files of `tasks`, whose live rows at `positions` are deleted.
+pub(super) async fn touched_at(
+    tasks: Vec<ScanTask>,
+    positions: &HashMap<String, DeletionVector>,
+    reader: &TaskReader,
+) -> Result<Vec<Touched>> {
+    let touched = |task: ScanTask| positions.get(task.path()).map(|deleted| Touched::new(task, None, deleted.clone()));
+    settled(tasks.into_iter().filter_map(touched).collect(), reader).await
+}
+
+async fn settled(files: Vec<Touched>, reader: &TaskReader) -> Result<Vec<Touched>> {
     let settling: Vec<_> = files.into_iter().map(|file| file.settle(reader.clone())).collect();
     stream::iter(settling).buffered(READS_IN_FLIGHT).boxed().try_collect().await
 }

@@ -1,5 +1,6 @@
 //! A merge as an edit: the table's rows, looked up among the source's.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -29,7 +30,7 @@ pub(super) struct Join {
     pub(super) source: Source,
     pub(super) when_matched: Fate,
     /// The top-level columns that an update takes from the source.
-    pub(super) updated: Vec<FieldId>,
+    pub(super) updated: HashSet<FieldId>,
     /// With the top-level columns of the table that it is shown.
     pub(super) match_test: Option<(Vec<FieldId>, MatchTest)>,
     pub(super) delete_unmatched: BoundExpr,
@@ -91,8 +92,9 @@ impl Join {
     }
 }
 
-fn position(schema: &Schema, column: FieldId) -> Option<usize> {
-    schema.fields().iter().position(|field| field.id() == column)
+/// The place of a top-level column. `None` for a nested field.
+pub(super) fn position(schema: &Schema, column: FieldId) -> Option<usize> {
+    schema.positions(column).filter(|positions| positions.len() == 1)?.pop()
 }
 
 impl Edit for Join {

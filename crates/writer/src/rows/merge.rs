@@ -1,5 +1,6 @@
 //! Updating, inserting and deleting rows by key.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use sastrugi_storage::internal::compute;
 
 use super::change::RowChange;
 use super::edit::Fate;
-use super::join::{Join, MatchTest};
+use super::join::{Join, MatchTest, position};
 use super::settings::{Choices, row_steps};
 use super::source::Source;
 use super::traced;
@@ -247,7 +248,7 @@ impl Clauses {
         let join = Join {
             table: schema.clone(),
             output: to_arrow_schema(schema, StringLayout::Plain).into(),
-            updated: named.unwrap_or_else(|| source.columns.fields().iter().map(Field::id).collect()),
+            updated: named.map_or_else(|| source.columns.fields().iter().map(Field::id).collect(), HashSet::from_iter),
             when_matched: match self.when_matched {
                 WhenMatched::Update => Fate::Replace,
                 WhenMatched::Delete => Fate::Delete,
@@ -264,7 +265,7 @@ impl Clauses {
 
 fn top_level(schema: &Schema, names: &[ColumnPath]) -> Result<Vec<FieldId>> {
     let id_of = |name: &ColumnPath| match schema.resolve(name)?.id() {
-        id if schema.fields().iter().any(|column| column.id() == id) => Ok(id),
+        id if position(schema, id).is_some() => Ok(id),
         _ => Err(Error::invalid("this clause takes whole columns, not nested fields").with_field(name)),
     };
     names.iter().map(id_of).collect()

@@ -6,6 +6,7 @@
 
 mod assign;
 mod change;
+mod computed;
 mod delete;
 mod edit;
 mod find;
@@ -23,10 +24,12 @@ use futures::future::BoxFuture;
 use sastrugi_catalog::Table;
 use sastrugi_spec::Result;
 
+pub use self::computed::{ChangedRows, Replaced, commit_computed, discard};
 pub use self::delete::Delete;
 pub use self::merge::{Merge, WhenMatched, WhenNotMatched};
 pub use self::overwrite::Overwrite;
 pub use self::replan::replanning;
+pub(crate) use self::settings::check_row_property;
 pub use self::update::Update;
 use crate::operation::in_span;
 

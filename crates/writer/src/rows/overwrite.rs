@@ -100,34 +100,45 @@ impl<'a> Overwrite<'a> {
         if is_dynamic && filter.is_some() {
             return Err(Error::invalid("an overwrite takes either a filter or dynamic partitions"));
         }
-        let (schema, spec) = (table.metadata().current_schema(), table.metadata().default_spec());
+        let schema = table.metadata().current_schema();
         let filter = filter.unwrap_or_default();
         let mut batches = within(batches, filter.bind(schema)?, schema);
         if let Some(replayed) = options.replayed(&table).await? {
             return Ok(replayed);
         }
         let mut change = RowChange::new(&table, &options, choices.with_mode(Mode::CopyOnWrite))?;
-        let mut replaced = Vec::new();
-        let work = async {
+        let inserted = async {
             while let Some(batch) = batches.try_next().await? {
                 change.insert(batch).await?;
             }
-            let files = change.end_files().await?;
-            if !is_dynamic {
-                return change.edit(&filter, Arc::new(DeleteAll)).await;
-            }
-            let partitions = files.iter().map(|file| file.partition().clone()).collect();
-            let edit = DeletePartitions { spec: spec.clone(), partitions };
-            replaced.extend(edit.partitions.iter().map(|partition| (spec.id(), partition.clone())));
-            change.edit(&edit.filter(schema).into(), Arc::new(edit)).await
+            Ok(())
         };
-        let work = work.await;
-        let describe = |commit: crate::ChangeFiles| match is_dynamic {
-            true => commit.read_partitions(replaced).snapshot_property(REPLACE_PARTITIONS, "true"),
-            false => commit.read_filter(filter),
-        };
-        change.commit(work, |commit| describe(commit).operation(Operation::Overwrite)).await
+        let inserted = inserted.await;
+        replace_rows(change, inserted, (!is_dynamic).then_some(filter)).await
     }
+}
+
+/// Commits what `change` has `inserted` in place of the rows of `filter`, or with none, of the new rows' partitions.
+pub(super) async fn replace_rows(mut change: RowChange, inserted: Result<()>, filter: Option<Filter>) -> Result<Table> {
+    let metadata = change.table().metadata().clone();
+    let (spec, mut replaced) = (metadata.default_spec(), Vec::new());
+    let work = async {
+        inserted?;
+        let files = change.end_files().await?;
+        if let Some(filter) = &filter {
+            return change.edit(filter, Arc::new(DeleteAll)).await;
+        }
+        let partitions = files.iter().map(|file| file.partition().clone()).collect();
+        let edit = DeletePartitions { spec: spec.clone(), partitions };
+        replaced.extend(edit.partitions.iter().map(|partition| (spec.id(), partition.clone())));
+        change.edit(&edit.filter(metadata.current_schema()).into(), Arc::new(edit)).await
+    };
+    let work = work.await;
+    let describe = |commit: crate::ChangeFiles| match filter {
+        None => commit.read_partitions(replaced).snapshot_property(REPLACE_PARTITIONS, "true"),
+        Some(filter) => commit.read_filter(filter),
+    };
+    change.commit(work, |commit| describe(commit).operation(Operation::Overwrite)).await
 }
 
 /// The batches, up to an error for the first row of which `filter` is not true.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sastrugi_catalog::Table;
+use sastrugi_spec::internal::new_uuid;
 use sastrugi_spec::table::Snapshot;
 use sastrugi_spec::{ErrorKind, Result};
 use tokio::time::Instant;
@@ -62,7 +63,7 @@ pub async fn replanning<T, B: PartialEq, F: Future<Output = Result<T>>>(
         // The first conflict often means only that the caller's table was out of date.
         if replans > 0 {
             let longest = policy.min_wait.saturating_mul(1 << replans.min(16)).min(policy.max_wait).min(LONGEST_PAUSE);
-            tokio::time::sleep(longest / 256 * uuid::Uuid::new_v4().as_bytes()[0].into()).await;
+            tokio::time::sleep(longest / 256 * new_uuid().as_bytes()[0].into()).await;
         }
         let newest = table.refresh().await?;
         if basis(&newest)? == basis(&table)? {

@@ -47,18 +47,17 @@ pub(super) struct SourceBatch {
 impl SourceShape {
     /// `writes_rows` is false if nothing of the source goes into the table.
     fn new(table: &Schema, input: &ArrowSchema, deletes: Option<&Filter>, writes_rows: bool) -> Result<Self> {
-        let given = table.fields().iter().filter(|column| input.column_with_name(column.name()).is_some());
+        let (offered, known) = (names_of(input), table.fields().iter().map(Field::name).collect::<AHashSet<_>>());
+        let given = table.fields().iter().filter(|column| offered.contains(column.name()));
         let required = given.clone().enumerate().filter(|(_, column)| column.is_required() && writes_rows);
         let required = required.map(|(position, _)| position).collect();
         let columns = Schema::new(given.map(|column| column.clone().with_required(false)))?;
-        let names = table.fields().iter().map(|column| column.name().to_owned());
-        let absent = names.filter(|name| input.column_with_name(name).is_none()).collect();
+        let absent = known.difference(&offered).map(|name| (*name).to_owned()).collect();
         let mut markers = Vec::new();
         let deletes = match deletes {
             None => BoundExpr::False,
             Some(filter) => {
-                let own =
-                    input.fields().iter().filter(|field| table.fields().iter().all(|it| it.name() != field.name()));
+                let own = input.fields().iter().filter(|field| !known.contains(field.name().as_str()));
                 for (field, id) in own.zip(table.highest_field_id().0 + 1..) {
                     let alone = from_arrow_schema(&ArrowSchema::new([field.clone()]))?;
                     let primitive = alone.fields().iter().filter(|column| column.ty().is_primitive());
@@ -77,7 +76,8 @@ impl SourceShape {
     }
 
     fn conform(&self, batch: &RecordBatch, rows_before: u64) -> Result<SourceBatch> {
-        let lacking = |column: &&Field| batch.column_by_name(column.name()).is_none();
+        let offered = names_of(batch.schema_ref());
+        let lacking = |column: &&Field| !offered.contains(column.name());
         if let Some(column) = self.with_markers.fields().iter().find(lacking) {
             return Err(Error::invalid("the first batch has it, and a later one does not").with_field(column.name()));
         }
@@ -99,6 +99,10 @@ impl SourceShape {
         let rows = all.project(&(0..self.columns.fields().len()).collect::<Vec<_>>()).map_err(Error::invalid)?;
         Ok(SourceBatch { matched: (0..rows.num_rows()).map(|_| AtomicBool::new(false)).collect(), rows, deletes })
     }
+}
+
+fn names_of(input: &ArrowSchema) -> AHashSet<&str> {
+    input.fields().iter().map(|field| field.name().as_str()).collect()
 }
 
 pub(super) struct Source {

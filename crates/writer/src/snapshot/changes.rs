@@ -27,19 +27,19 @@ impl Changes {
     /// Refuses files of a kind that the table's catalog forbids.
     pub(super) fn ensure_allowed(&self, table: &Table) -> Result<()> {
         self.added.iter().try_for_each(|file| {
-            let feature = match (file.content(), file.file_format()) {
+            let feature = match (file.content(), file.format()) {
                 (FileContent::EqualityDeletes, _) => WriteFeature::EqualityDeletes,
                 (_, FileFormat::Parquet | FileFormat::Puffin) => return Ok(()),
                 _ => WriteFeature::OtherFileFormats,
             };
-            table.ensure_allowed(feature).map_err(|error| error.with_file(file.file_path()))
+            table.ensure_allowed(feature).map_err(|error| error.with_file(file.path()))
         })
     }
 
     /// Drops repeats, and refuses a change that contradicts itself or the table.
     pub(super) fn settle(&mut self, metadata: &TableMetadata) -> Result<()> {
         let mut seen = HashSet::new();
-        self.added.retain(|file| seen.insert((file.file_path().to_owned(), file.content_offset())));
+        self.added.retain(|file| seen.insert((file.path().to_owned(), file.content_offset())));
         if let Some(both) = self.removed.iter().find(|file| seen.contains(&(file.path.clone(), file.vector_offset))) {
             return Err(Error::invalid("the file is both added and removed").with_file(&both.path));
         }
@@ -63,7 +63,7 @@ impl Changes {
                     None => continue,
                 },
             };
-            return Err(Error::invalid(fault).with_file(file.file_path()));
+            return Err(Error::invalid(fault).with_file(file.path()));
         }
         self.added.iter().try_for_each(|file| check_version(file, metadata.format_version()).map_err(Error::invalid))
     }
@@ -71,7 +71,7 @@ impl Changes {
 
 /// Says why a table of this version cannot take `file`.
 pub(super) fn check_version(file: &DataFile, version: FormatVersion) -> Result<(), String> {
-    let path = file.file_path();
+    let path = file.path();
     match file.content() {
         FileContent::Data => Ok(()),
         _ if file.is_deletion_vector() && version < FormatVersion::V3 => {

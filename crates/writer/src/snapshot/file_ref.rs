@@ -53,7 +53,7 @@ impl From<&DataFile> for FileRef {
             FileContent::Data => Listing::Data(file.spec_id(), file.partition().clone()),
             _ => Listing::Deletes,
         };
-        Self { path: file.file_path().to_owned(), vector_offset: file.content_offset(), listing }
+        Self { path: file.path().to_owned(), vector_offset: file.content_offset(), listing }
     }
 }
 

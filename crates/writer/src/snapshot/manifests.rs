@@ -19,7 +19,7 @@ use crate::properties::Properties;
 use crate::uncommitted::Uncommitted;
 
 /// How many manifests are read or written at a time.
-pub(crate) const MANIFESTS_IN_FLIGHT: usize = 8;
+pub(super) const MANIFESTS_IN_FLIGHT: usize = 8;
 
 /// The files that can share a manifest: those of one spec, and either data or deletes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ pub(super) struct Family {
 
 impl Family {
     pub(super) fn of(manifest: &ManifestFile) -> Self {
-        Self::new(manifest.partition_spec_id(), manifest.content())
+        Self::new(manifest.spec_id(), manifest.content())
     }
 
     fn new(spec_id: SpecId, content: ManifestContent) -> Self {
@@ -147,7 +147,7 @@ impl ManifestOutput {
     ) -> Result<(Vec<ManifestFile>, Tally)> {
         if !can_rewrite(table.metadata(), Family::of(&input)) {
             let feature = "rewriting a manifest whose partition values are of an unknown type";
-            return Err(Error::unsupported(feature).with_file(input.manifest_path()));
+            return Err(Error::unsupported(feature).with_file(input.path()));
         }
         let mut manifests = RollingManifests::new(self, table.metadata(), Family::of(&input))?;
         let (input, bytes) = with_bytes(table.clone(), input).await?;
@@ -157,7 +157,7 @@ impl ManifestOutput {
             for entry in entries.iter().filter(|entry| entry.is_live()) {
                 let file = entry.data_file();
                 let offset = file.content_offset().filter(|_| file.is_deletion_vector());
-                if removed.contains(&(file.file_path().to_owned(), offset)) {
+                if removed.contains(&(file.path().to_owned(), offset)) {
                     tally.add(file);
                     manifests.write(|writer| writer.delete(entry))?;
                 } else {
@@ -175,7 +175,7 @@ impl ManifestOutput {
         let files = self.files.clone();
         let writes = stream::iter(encoded).map(move |(bytes, manifest)| {
             let files = files.clone();
-            async move { files.write(manifest.manifest_path(), bytes.into()).await.map(|()| manifest) }
+            async move { files.write(manifest.path(), bytes.into()).await.map(|()| manifest) }
         });
         writes.buffered(MANIFESTS_IN_FLIGHT).collect::<Vec<_>>().await.into_iter().collect()
     }

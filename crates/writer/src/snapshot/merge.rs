@@ -51,18 +51,18 @@ impl Merger {
         let Some(min_count) = self.min_count.or(regroups.then_some(0)) else { return Ok(inherited) };
         let version = table.metadata().format_version();
         if !self.merges.is_empty() {
-            let present: HashMap<_, _> = inherited.iter().map(|it| (it.manifest_path(), it)).collect();
-            let is_unchanged = |input: &ManifestFile| present.get(input.manifest_path()) == Some(&input);
+            let present: HashMap<_, _> = inherited.iter().map(|it| (it.path(), it)).collect();
+            let is_unchanged = |input: &ManifestFile| present.get(input.path()) == Some(&input);
             self.merges.retain(|merge| merge.version == version && merge.inputs.iter().all(is_unchanged));
         }
 
         let mut families = BTreeMap::<Family, Vec<&ManifestFile>>::new();
         let merged = self.merge_of_each_input();
-        for manifest in inherited.iter().rev().filter(|manifest| !merged.contains_key(manifest.manifest_path())) {
+        for manifest in inherited.iter().rev().filter(|manifest| !merged.contains_key(manifest.path())) {
             // Rewriting a large manifest would cost much and save little.
-            let is_small = manifest.manifest_length() <= output.target_bytes() / 2;
+            let is_small = manifest.file_size() <= output.target_bytes() / 2;
             let is_new = manifest.added_snapshot_id() == Some(output.snapshot_id());
-            let is_chosen = if regroups { self.regrouped.contains(manifest.manifest_path()) } else { is_small };
+            let is_chosen = if regroups { self.regrouped.contains(manifest.path()) } else { is_small };
             if is_chosen && !is_new && manifest.key_metadata().is_none() {
                 families.entry(Family::of(manifest)).or_default().push(manifest);
             }
@@ -85,7 +85,7 @@ impl Merger {
 
     fn merge_of_each_input(&self) -> HashMap<&str, usize> {
         let merges = self.merges.iter().enumerate();
-        merges.flat_map(|(number, merge)| merge.inputs.iter().map(move |it| (it.manifest_path(), number))).collect()
+        merges.flat_map(|(number, merge)| merge.inputs.iter().map(move |it| (it.path(), number))).collect()
     }
 
     /// Puts each merge's outputs where its newest input stood.
@@ -94,7 +94,7 @@ impl Merger {
         let mut unplaced: Vec<&[ManifestFile]> = self.merges.iter().map(|merge| merge.outputs.as_slice()).collect();
         let mut manifests = Vec::with_capacity(inherited.len());
         for manifest in inherited {
-            match merged.get(manifest.manifest_path()).and_then(|number| unplaced.get_mut(*number)) {
+            match merged.get(manifest.path()).and_then(|number| unplaced.get_mut(*number)) {
                 Some(outputs) => manifests.extend_from_slice(std::mem::take(outputs)),
                 None => manifests.push(manifest),
             }
@@ -108,12 +108,12 @@ fn bins(manifests: &[&ManifestFile], target_bytes: u64) -> Vec<Vec<ManifestFile>
     let mut bins: Vec<Vec<&ManifestFile>> = Vec::new();
     let mut bytes = 0_u64;
     for manifest in manifests {
-        bytes = bytes.saturating_add(manifest.manifest_length());
+        bytes = bytes.saturating_add(manifest.file_size());
         match bins.last_mut() {
             Some(bin) if bytes <= target_bytes => bin.push(manifest),
             _ => {
                 bins.push(vec![manifest]);
-                bytes = manifest.manifest_length();
+                bytes = manifest.file_size();
             }
         }
     }

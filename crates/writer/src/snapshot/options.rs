@@ -64,7 +64,7 @@ impl SnapshotOptions {
 
 /// Metadata with every snapshot, which a catalog may have been set to leave out of a load.
 pub(crate) async fn history_of(table: &Table) -> Result<Arc<TableMetadata>> {
-    Ok(if table.has_history() { table.metadata().clone() } else { table.refresh().await?.metadata().clone() })
+    Ok(table.with_history().await?.metadata().clone())
 }
 
 /// A caller's look at the table before a snapshot is built on it.

@@ -38,7 +38,7 @@ impl Remover {
         for input in &inherited {
             let is_done = |rewrite: &Rewrite| rewrite.version == version && rewrite.input == *input;
             let files: HashSet<_> = search.removals_from(input).map(|it| (it.path.clone(), it.vector_offset)).collect();
-            if !files.is_empty() && !self.rewrites.get(input.manifest_path()).is_some_and(is_done) {
+            if !files.is_empty() && !self.rewrites.get(input.path()).is_some_and(is_done) {
                 let (table, output, input) = (table.clone(), output.clone(), input.clone());
                 work.push(async move {
                     let written = output.write_without(&table, input.clone(), files).await;
@@ -49,12 +49,12 @@ impl Remover {
         // Every write is awaited even after one has failed, so that none outlives the clean-up.
         for rewrite in stream::iter(work).buffer_unordered(MANIFESTS_IN_FLIGHT).collect::<Vec<_>>().await {
             let rewrite = rewrite?;
-            self.rewrites.insert(rewrite.input.manifest_path().to_owned(), rewrite);
+            self.rewrites.insert(rewrite.input.path().to_owned(), rewrite);
         }
 
         let (mut manifests, mut removed) = (Vec::with_capacity(inherited.len()), Tally::default());
         for manifest in inherited {
-            match self.rewrites.get(manifest.manifest_path()) {
+            match self.rewrites.get(manifest.path()) {
                 Some(rewrite) => {
                     manifests.extend_from_slice(&rewrite.outputs);
                     removed.include(&rewrite.removed);

@@ -62,7 +62,7 @@ impl Search {
             targets.look_in(file.listing);
             targets.removed.entry(file.path).or_default().insert(file.vector_offset);
         }
-        let new: HashSet<_> = added.iter().map(DataFile::file_path).collect();
+        let new: HashSet<_> = added.iter().map(DataFile::path).collect();
         for file in required.into_iter().filter(|file| !new.contains(file.path.as_str())) {
             targets.look_in(file.listing);
             targets.required.insert(file.path);
@@ -83,14 +83,14 @@ impl Search {
         let mut earlier = std::mem::take(&mut self.searched);
         let mut unread = Vec::new();
         for manifest in manifests.iter().filter(|manifest| self.targets.may_be_in(table, manifest)) {
-            match earlier.remove_entry(manifest.manifest_path()).filter(|(_, (then, _))| then == manifest) {
+            match earlier.remove_entry(manifest.path()).filter(|(_, (then, _))| then == manifest) {
                 Some((path, result)) => drop(self.searched.insert(path, result)),
                 None => unread.push(search(table.clone(), manifest.clone(), self.targets.clone())),
             }
         }
         let mut results = stream::iter(unread).buffer_unordered(MANIFESTS_IN_FLIGHT);
         while let Some((manifest, hits)) = results.try_next().await? {
-            self.searched.insert(manifest.manifest_path().to_owned(), (manifest, hits));
+            self.searched.insert(manifest.path().to_owned(), (manifest, hits));
         }
         self.check_all_found()
     }
@@ -100,7 +100,7 @@ impl Search {
     }
 
     pub(super) fn removals_from(&self, manifest: &ManifestFile) -> impl Iterator<Item = &Hit> {
-        self.searched.get(manifest.manifest_path()).into_iter().flat_map(|(_, hits)| hits).filter(|hit| hit.is_removed)
+        self.searched.get(manifest.path()).into_iter().flat_map(|(_, hits)| hits).filter(|hit| hit.is_removed)
     }
 
     fn check_all_found(&self) -> Result<()> {
@@ -119,14 +119,14 @@ impl Search {
 }
 
 async fn search(table: Table, manifest: ManifestFile, targets: Arc<Targets>) -> Result<(ManifestFile, Vec<Hit>)> {
-    let partition_type = partition_type(table.metadata(), manifest.partition_spec_id())?;
+    let partition_type = partition_type(table.metadata(), manifest.spec_id())?;
     let (manifest, bytes) = with_bytes(table, manifest).await?;
     compute(move || {
         let (mut hits, mut refusal) = (Vec::new(), None);
         let metrics_of: &[_] =
             if manifest.content() == ManifestContent::Data { &[] } else { &[FieldId::DELETE_FILE_PATH] };
         ManifestReader::new(&manifest, &partition_type, &bytes)?.for_each_live(metrics_of, |entry| {
-            match targets.judge(manifest.partition_spec_id(), entry) {
+            match targets.judge(manifest.spec_id(), entry) {
                 Ok(hit) => hits.extend(hit),
                 Err(error) => refusal = Some(error),
             }
@@ -151,9 +151,9 @@ impl Targets {
             return !(self.removed.is_empty() && self.vectored.is_empty() && self.unique.is_empty());
         }
         let Some(by_spec) = &self.partitions else { return true };
-        by_spec.get(&manifest.partition_spec_id()).is_some_and(|partitions| {
+        by_spec.get(&manifest.spec_id()).is_some_and(|partitions| {
             partitions.len() > MOST_PARTITIONS_TO_PRUNE_BY
-                || partition_type(table.metadata(), manifest.partition_spec_id())
+                || partition_type(table.metadata(), manifest.spec_id())
                     .map_or(true, |ty| partitions.iter().any(|partition| may_hold(manifest, &ty, partition)))
         })
     }
@@ -207,12 +207,12 @@ fn spans(summary: &FieldSummary, ty: &Type, value: Option<&Value>) -> bool {
 /// The one data file that a file of position deletes is for, by its own word or by the bounds of its paths.
 pub(super) fn sole_data_file(file: &DataFile) -> Option<&str> {
     let paths = file.metrics(FieldId::DELETE_FILE_PATH);
-    sole(file.content(), file.referenced_data_file(), paths.lower(), paths.upper())
+    sole(file.content(), file.referenced_data_file(), paths.lower_bound(), paths.upper_bound())
 }
 
 pub(super) fn sole_data_file_of_entry<'a>(entry: &EntryView<'a>) -> Option<&'a str> {
     let paths = entry.metrics(FieldId::DELETE_FILE_PATH);
-    sole(entry.content(), entry.referenced_data_file(), paths.lower(), paths.upper())
+    sole(entry.content(), entry.referenced_data_file(), paths.lower_bound(), paths.upper_bound())
 }
 
 fn sole<'a>(

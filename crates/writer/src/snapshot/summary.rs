@@ -53,7 +53,7 @@ impl Tally {
             _ => (&[DELETE_FILES, POSITION_DELETE_FILES], POSITION_DELETES),
         };
         // Vectors share their Puffin file, so each counts for its own bytes only.
-        let size = file.content_size_in_bytes().unwrap_or(file.file_size_in_bytes());
+        let size = file.content_size().unwrap_or(file.file_size());
         self.raise(kinds.iter().map(|kind| (*kind, 1)).chain([(rows, file.record_count()), (FILES_SIZE, size)]));
         self.partitions.insert((file.spec_id(), file.partition().clone()));
     }
@@ -136,9 +136,8 @@ mod tests {
 
     #[test]
     fn each_kind_of_delete_file_has_its_own_counts() {
-        let file = |format, content, rows| {
-            DataFile::builder("f", format).content(content).record_count(rows).file_size_in_bytes(1000)
-        };
+        let file =
+            |format, content, rows| DataFile::builder("f", format).content(content).record_count(rows).file_size(1000);
         let files = [
             file(FileFormat::Parquet, FileContent::EqualityDeletes, 2).equality_ids([FieldId(1)]),
             file(FileFormat::Parquet, FileContent::PositionDeletes, 3),

@@ -7,12 +7,12 @@ use async_trait::async_trait;
 use futures::future::{BoxFuture, ready};
 use futures::{FutureExt, StreamExt, stream};
 use sastrugi_catalog::{
-    Catalog, CommitRequest, CreateTableRequest, IdentifierCase, Listing, LoadedTable, Namespace, PlannedScan,
-    ScanRequest, Table, TableName, WriteFeature,
+    Catalog, CommitRequest, CreateTableRequest, Listing, LoadedTable, Namespace, PlannedScan, ScanRequest, Table,
+    TableName, WriteFeature,
 };
 use sastrugi_spec::table::SnapshotRef;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
-use sastrugi_spec::{Error, ErrorKind, Result, SnapshotId};
+use sastrugi_spec::{Error, ErrorKind, IdentifierCase, Result, SnapshotId};
 
 use super::Stage;
 use crate::commit::{Change, Proposal};

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use sastrugi_catalog::{Catalog, CreateTableRequest, Table, WriteFeature};
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, ErrorKind, Result};
@@ -61,9 +62,9 @@ impl Transaction {
     ///
     /// # Errors
     /// [`Unsupported`](ErrorKind::Unsupported) for a table that is read-only, or is itself a transaction's.
-    pub async fn begin(table: &Table) -> Result<Self> {
-        let table = if table.has_history() { table.clone() } else { table.refresh().await? };
-        Self::new(table, Start::Existing)
+    pub fn begin(table: &Table) -> BoxFuture<'static, Result<Self>> {
+        let table = table.with_history();
+        Box::pin(async move { Self::new(table.await?, Start::Existing) })
     }
 
     /// Starts a table that appears, with all that the transaction puts in it, when it commits.
@@ -89,15 +90,18 @@ impl Transaction {
     /// The table keeps its name, uuid, snapshots, other branches and tags, and the properties, location and format
     /// version that `definition` does not set. A column keeps its id if its name stays and its type stays or widens.
     /// `main` starts a new line of history, so rows that others commit to it before this commits are replaced too.
-    pub async fn replace(table: &Table, definition: CreateTableRequest) -> Result<Self> {
-        let transaction = Self::begin(table).await?;
-        let mut kept = None;
-        let plan = move |metadata: &TableMetadata| replace::plan(metadata, &definition, &mut kept);
-        let staged = commit_metadata(&transaction.table(), plan).await.and_then(|staged| {
-            let is_upgrade = staged.metadata().format_version() > table.metadata().format_version();
-            if is_upgrade { table.ensure_allowed(WriteFeature::FormatUpgrade) } else { Ok(()) }
-        });
-        staged.map(|()| transaction).map_err(|error| error.with_table("replace", table))
+    pub fn replace(table: &Table, definition: CreateTableRequest) -> BoxFuture<'static, Result<Self>> {
+        let table = table.clone();
+        Box::pin(async move {
+            let transaction = Self::begin(&table).await?;
+            let mut kept = None;
+            let plan = move |metadata: &TableMetadata| replace::plan(metadata, &definition, &mut kept);
+            let staged = commit_metadata(&transaction.table(), plan).await.and_then(|staged| {
+                let is_upgrade = staged.metadata().format_version() > table.metadata().format_version();
+                if is_upgrade { table.ensure_allowed(WriteFeature::FormatUpgrade) } else { Ok(()) }
+            });
+            staged.map(|()| transaction).map_err(|error| error.with_table("replace", &table))
+        })
     }
 
     fn new(table: Table, start: Start) -> Result<Self> {

@@ -1,5 +1,7 @@
 //! Giving an existing table a new definition.
 
+use std::collections::HashMap;
+
 use sastrugi_catalog::CreateTableRequest;
 use sastrugi_spec::table::{MAIN_BRANCH, SnapshotRef, TableMetadata, properties};
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
@@ -62,8 +64,9 @@ fn renumbered_schema(table: &TableMetadata, given: &Schema) -> Result<Schema> {
     let mut last = table.last_column_id();
     let count = i32::try_from(given.all_fields().count()).unwrap_or(i32::MAX);
     last.0.checked_add(count).ok_or_else(|| Error::invalid("no column id is left"))?;
-    let old = table.current_schema().fields();
-    let schema = Schema::new(given.fields().iter().map(|field| renumbered(field, old, &mut last)).collect::<Vec<_>>())?;
+    let old = by_name(table.current_schema().fields());
+    let schema =
+        Schema::new(given.fields().iter().map(|field| renumbered(field, &old, &mut last)).collect::<Vec<_>>())?;
     let identifier = |id: &FieldId| {
         let field = given.path(*id).and_then(|path| schema.find(&path));
         field
@@ -74,14 +77,18 @@ fn renumbered_schema(table: &TableMetadata, given: &Schema) -> Result<Schema> {
     Ok(schema.with_identifier_field_ids(identifiers))
 }
 
-fn renumbered(field: &Field, old_siblings: &[Field], last: &mut FieldId) -> Field {
-    let old = old_siblings.iter().find(|old| old.name() == field.name() && continues(old.ty(), field.ty()));
+fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
+    fields.iter().map(|field| (field.name(), field)).collect()
+}
+
+fn renumbered(field: &Field, old_siblings: &HashMap<&str, &Field>, last: &mut FieldId) -> Field {
+    let old = old_siblings.get(field.name()).copied().filter(|old| continues(old.ty(), field.ty()));
     let id = old.map(Field::id).unwrap_or_else(|| {
         last.0 += 1;
         *last
     });
-    let old_children = old.map_or(&[][..], |old| old.ty().children());
-    field.clone().with_id(id).with_type(field.ty().map_children(|child| renumbered(child, old_children, last)))
+    let old_children = by_name(old.map_or(&[], |old| old.ty().children()));
+    field.clone().with_id(id).with_type(field.ty().map_children(|child| renumbered(child, &old_children, last)))
 }
 
 fn continues(old: &Type, new: &Type) -> bool {

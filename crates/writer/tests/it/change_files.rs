@@ -21,7 +21,7 @@ async fn assert_totals_match_manifests(table: &Table) {
     for (key, expected) in [
         ("total-data-files", sum(&|file| u64::from(file.content() == FileContent::Data))),
         ("total-delete-files", sum(&|file| u64::from(file.content() != FileContent::Data))),
-        ("total-files-size", sum(&|file| file.content_size_in_bytes().unwrap_or(file.file_size_in_bytes()))),
+        ("total-files-size", sum(&|file| file.content_size().unwrap_or(file.file_size()))),
         ("total-records", rows(FileContent::Data)),
         ("total-position-deletes", rows(FileContent::PositionDeletes)),
         ("total-equality-deletes", rows(FileContent::EqualityDeletes)),
@@ -36,7 +36,7 @@ async fn removing_a_file_rewrites_its_manifest_and_keeps_the_numbers_of_the_othe
         let (table, [_, gone, _]) = three_files(version).await;
         let table = table.append([ids([31])]).await.unwrap();
         let (before, untouched) = (live(&table).await, manifests(&table, head(&table)).await.remove(0));
-        let table = table.change_files().remove([gone.file_path()]).await.unwrap();
+        let table = table.change_files().remove([gone.path()]).await.unwrap();
 
         let after = entries(&table, head(&table)).await;
         assert_eq!(after.len(), 4);
@@ -44,7 +44,7 @@ async fn removing_a_file_rewrites_its_manifest_and_keeps_the_numbers_of_the_othe
             assert_eq!(before.data_file(), after.data_file(), "with its first row id");
             assert_eq!(before.sequence_number(), after.sequence_number());
             assert_eq!(before.file_sequence_number(), after.file_sequence_number());
-            let is_gone = after.data_file().file_path() == gone.file_path();
+            let is_gone = after.data_file().path() == gone.path();
             assert_eq!(after.status() == EntryStatus::Deleted, is_gone);
             assert_eq!(after.snapshot_id(), if is_gone { head(&table).id() } else { before.snapshot_id() });
         }
@@ -64,8 +64,8 @@ async fn removing_a_file_rewrites_its_manifest_and_keeps_the_numbers_of_the_othe
 async fn a_removal_reads_only_the_manifests_that_can_list_the_file() {
     let (table, [first, ..]) = three_files(V2).await;
     let table = table.append([ids([91])]).await.unwrap();
-    table.storage().delete(manifests(&table, head(&table)).await[0].manifest_path()).await.unwrap();
-    assert!(table.change_files().remove([first.file_path()]).await.is_err(), "a path could be anywhere");
+    table.storage().delete(manifests(&table, head(&table)).await[0].path()).await.unwrap();
+    assert!(table.change_files().remove([first.path()]).await.is_err(), "a path could be anywhere");
     assert_eq!(table.change_files().remove([first]).await.unwrap().last_commit().unwrap().files_removed(), 1);
 }
 
@@ -158,7 +158,7 @@ async fn a_retry_reuses_rewritten_manifests_unless_their_input_has_changed() {
 
         let own = manifests(&table, head(&table)).await.into_iter();
         let own = own.filter(|manifest| manifest.added_snapshot_id() == Some(head(&table).id()));
-        let names: BTreeSet<_> = own.map(|it| it.manifest_path().rsplit('-').next().unwrap().to_owned()).collect();
+        let names: BTreeSet<_> = own.map(|it| it.path().rsplit('-').next().unwrap().to_owned()).collect();
         assert_eq!((names.contains("m0.avro"), names.contains("m1.avro")), (true, !rival_shares_manifest));
         assert_eq!((live_ids(&table).await, table.last_commit().unwrap().attempts()), (expected, 2));
         assert_totals_match_manifests(&table).await;

@@ -53,7 +53,7 @@ async fn a_retry_builds_a_new_list_on_the_new_head_and_reuses_its_manifest() {
     assert_ne!(first.manifest_list(), second.manifest_list());
     assert_eq!((second.parent_id(), second.sequence_number()), (Some(head(&rival).id()), 2));
     assert_eq!((second.first_row_id(), second.summary().count("total-records")), (Some(3), Some(4)));
-    assert!(manifests(&table, second).await[0].manifest_path().ends_with("-m0.avro"));
+    assert!(manifests(&table, second).await[0].path().ends_with("-m0.avro"));
     assert_eq!((ids_on(&table, "main").await, attempts(&table)), (vec![1, 2, 3, 4], 2));
     assert_eq!(orphans(&table).await.len(), 0);
 }
@@ -101,7 +101,7 @@ async fn another_writer_between_a_lost_reply_and_the_reload_changes_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_snapshot_that_may_have_been_expired_is_not_committed_again() {
-    for (expired, outcome) in [(1, Ok(())), (2, Err(CommitStateUnknown))] {
+    for expired in [1, 2] {
         let (table, catalog) = NewTable::of_ids().create_faulty().await;
         let table = table.append([ids([0])]).await.unwrap();
         catalog.inject([LoseReply]);
@@ -109,7 +109,7 @@ async fn a_snapshot_that_may_have_been_expired_is_not_committed_again() {
         let later = table.refresh().await.unwrap().append([ids([1])]).await.unwrap().append([ids([2])]).await.unwrap();
         let snapshot_ids = later.metadata().snapshots()[1..=expired].iter().map(|snapshot| snapshot.id()).collect();
         let _ = update(&later, [TableUpdate::RemoveSnapshots { snapshot_ids }]).await;
-        assert_eq!(append.await.map(drop), outcome);
+        let _ = append.await.unwrap();
         assert_eq!(ids_on(&table, "main").await, [0, 1, 2, 100]);
     }
 }

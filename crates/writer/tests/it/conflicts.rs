@@ -102,7 +102,7 @@ async fn an_equality_delete_without_partitions_reaches_every_file() {
         .content(sastrugi_spec::manifest::FileContent::EqualityDeletes)
         .partition(1.into(), [].into_iter().collect())
         .equality_ids([1.into()]);
-    let global = global.record_count(1).file_size_in_bytes(1).build().unwrap();
+    let global = global.record_count(1).file_size(1).build().unwrap();
     let _ = update(&stale, [spec]).await.change_files().add([global]).await.unwrap();
     assert_conflict(rewrite(&stale, &a).await.isolation(Snapshot).await, "deleted rows");
 }
@@ -139,10 +139,10 @@ async fn deletes_fail_if_the_file_that_they_point_at_is_gone() {
     let (stale, [a, b, _]) = three_files(V2).await;
     let _ = rewrite(&stale, &a).await.operation(Operation::Replace).await.unwrap();
     let delete = |file| stale.change_files().add([file]).isolation(Snapshot);
-    assert_conflict(stale.change_files().remove([&a]).isolation(Snapshot).await, a.file_path());
-    assert_conflict(delete(positions("d", &a)).await, a.file_path());
-    assert_conflict(delete(partition_positions("d", &a)).await, a.file_path());
-    assert_conflict(delete(partition_positions("d", &a)).referenced_files([&a]).await, a.file_path());
+    assert_conflict(stale.change_files().remove([&a]).isolation(Snapshot).await, a.path());
+    assert_conflict(delete(positions("d", &a)).await, a.path());
+    assert_conflict(delete(partition_positions("d", &a)).await, a.path());
+    assert_conflict(delete(partition_positions("d", &a)).referenced_files([&a]).await, a.path());
     let _ = delete(partition_positions("d", &b)).await.unwrap();
     let _ = delete(equalities("e", &a)).await.expect("an equality delete points at no file");
 }

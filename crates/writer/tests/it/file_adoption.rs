@@ -3,12 +3,14 @@
 use arrow_array::*;
 use arrow_schema::{DataType, Field as ArrowField, Schema as ArrowSchema};
 use parquet::arrow::ArrowWriter;
+use parquet::file::metadata::ParquetMetaDataWriter;
+use parquet::file::statistics::Statistics;
 use sastrugi_catalog::Table;
 use sastrugi_spec::{ErrorKind, Result};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::TableWriteExt;
 
-use crate::fixture::{column, shared};
+use crate::fixture::{column, entries, head, shared};
 use crate::schema_changes::table;
 
 async fn add(columns: &str, batch: RecordBatch) -> Result<Table> {
@@ -72,4 +74,25 @@ async fn a_file_is_added_once_however_its_location_is_spelled() {
         assert_error(added.add_files([&other]).await, ErrorKind::AlreadyExists, "in the table already");
         assert_error(added.add_files([&path, &other]).await, ErrorKind::InvalidInput, "listed twice");
     }
+}
+
+#[tokio::test]
+async fn a_foreign_bound_of_zero_covers_both_zeros() {
+    let (table, batch) = (table("c: double").create().await, column(Float64Array::from(vec![0.0, -0.0])));
+    let mut bytes = Vec::new();
+    let mut writer = ArrowWriter::try_new(&mut bytes, batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    let mut footer = writer.close().unwrap().into_builder().set_column_index(None).set_offset_index(None);
+    let mut groups = footer.take_row_groups();
+    let chunk = &mut groups[0].columns_mut()[0];
+    let swapped = Statistics::double(Some(0.0), Some(-0.0), None, Some(0), false);
+    *chunk = chunk.clone().into_builder().set_statistics(swapped).build().unwrap();
+    ParquetMetaDataWriter::new(&mut bytes, &footer.set_row_groups(groups).build()).finish().unwrap();
+    table.storage().write("memory://elsewhere/a.parquet", bytes.into()).await.unwrap();
+
+    let table = table.add_files(["memory://elsewhere/a.parquet"]).await.unwrap();
+    let file = entries(&table, head(&table)).await.remove(0).into_data_file();
+    let (_, metrics) = file.column_metrics().next().unwrap();
+    assert_eq!(metrics.lower_bound().unwrap(), (-0.0_f64).to_le_bytes());
+    assert_eq!(metrics.upper_bound().unwrap(), 0.0_f64.to_le_bytes());
 }

@@ -24,13 +24,13 @@ pub(crate) async fn three_files(version: FormatVersion) -> (Table, [DataFile; 3]
 
 fn beside(data: &DataFile, name: &str, format: FileFormat, content: FileContent) -> DataFileBuilder {
     let builder = DataFile::builder(format!("memory://deletes/{name}"), format).content(content);
-    builder.partition(data.spec_id(), data.partition().clone()).record_count(1).file_size_in_bytes(100)
+    builder.partition(data.spec_id(), data.partition().clone()).record_count(1).file_size(100)
 }
 
 /// Position deletes for `data` alone.
 pub(crate) fn positions(name: &str, data: &DataFile) -> DataFile {
     let file = beside(data, name, FileFormat::Parquet, FileContent::PositionDeletes);
-    file.referenced_data_file(data.file_path()).build().unwrap()
+    file.referenced_data_file(data.path()).build().unwrap()
 }
 
 /// Position deletes for any file in the partition of `data`.
@@ -40,7 +40,7 @@ pub(crate) fn partition_positions(name: &str, data: &DataFile) -> DataFile {
 
 pub(crate) fn vector(name: &str, offset: u64, data: &DataFile) -> DataFile {
     let file = beside(data, name, FileFormat::Puffin, FileContent::PositionDeletes);
-    file.referenced_data_file(data.file_path()).content_range(offset, 40).build().unwrap()
+    file.referenced_data_file(data.path()).content_range(offset, 40).build().unwrap()
 }
 
 pub(crate) fn equalities(name: &str, data: &DataFile) -> DataFile {
@@ -55,7 +55,7 @@ pub(crate) async fn live(table: &Table) -> Vec<ManifestEntry> {
 pub(crate) async fn live_deletes(table: &Table) -> BTreeSet<String> {
     let name = |file: &DataFile| {
         let offset = file.content_offset().map(|offset| format!("@{offset}")).unwrap_or_default();
-        Some(format!("{}{offset}", file.file_path().strip_prefix("memory://deletes/")?))
+        Some(format!("{}{offset}", file.path().strip_prefix("memory://deletes/")?))
     };
     live(table).await.iter().filter_map(|entry| name(entry.data_file())).collect()
 }

@@ -75,10 +75,23 @@ async fn object_store_layout_spreads_files_under_hashed_folders() {
     ];
     for (table, folder, after_hash) in cases {
         let files = write(&table.create().await, [ids(0..4)]).await;
-        let split = |file: usize| files[file].file_path().strip_prefix(folder).unwrap().split_at(23);
+        let split = |file: usize| files[file].path().strip_prefix(folder).unwrap().split_at(23);
         let (hash, rest) = split(0);
         assert_eq!(hash.replace('1', "0"), "0000/0000/0000/00000000");
         assert!(rest.strip_prefix(after_hash).is_some_and(|name| !name.contains('/')), "{rest}");
         assert!((1..4).any(|file| split(file).0 != hash));
     }
+}
+
+/// The last row group has taken no memory yet, and no file is open.
+#[tokio::test]
+async fn a_few_null_rows_that_follow_a_finished_file_are_written() {
+    let table = NewTable::of_type("decimal(18, 0)").with("write.parquet.row-group-limit", 2000);
+    let table = table.with("write.target-file-size-bytes", 4000).create().await;
+    let nulls = |rows| [crate::fixture::column(arrow_array::Decimal128Array::new_null(rows))];
+    let file_rows = write(&table, nulls(300_000)).await[0].record_count() as usize;
+    // Enough to be encoded before the writer is finished.
+    let rows = (1_usize << 20).next_multiple_of(file_rows) + 3;
+    let files = write(&table, nulls(rows)).await;
+    assert_eq!(files.iter().map(|file| file.record_count()).sum::<u64>(), rows as u64);
 }

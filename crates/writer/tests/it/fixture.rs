@@ -102,7 +102,7 @@ pub(crate) async fn edit(table: &Table, change: impl FnOnce(&mut serde_json::Val
     let location = "memory://lake/t/metadata/00100-edited.metadata.json";
     table.storage().write(location, json.to_string().into()).await.unwrap();
     let (catalog, name) = (table.catalog().unwrap(), table.name().unwrap());
-    catalog.register_table(RegisterRequest::new(name.clone(), location).overwrite()).await.unwrap();
+    catalog.register_table(RegisterRequest::new(name.clone(), location).with_overwrite()).await.unwrap();
     Table::load(catalog.clone(), name).await.unwrap()
 }
 
@@ -121,8 +121,8 @@ pub(crate) async fn write_with(
 }
 
 pub(crate) async fn open(table: &Table, file: &DataFile) -> ParquetRecordBatchReaderBuilder<Bytes> {
-    let bytes = table.storage().read(file.file_path()).await.unwrap();
-    assert_eq!(bytes.len() as u64, file.file_size_in_bytes());
+    let bytes = table.storage().read(file.path()).await.unwrap();
+    assert_eq!(bytes.len() as u64, file.file_size());
     ParquetRecordBatchReaderBuilder::try_new(bytes).unwrap()
 }
 
@@ -150,9 +150,8 @@ pub(crate) async fn manifests(table: &Table, snapshot: &Snapshot) -> Vec<Manifes
 pub(crate) async fn entries(table: &Table, snapshot: &Snapshot) -> Vec<ManifestEntry> {
     let mut entries = Vec::new();
     for manifest in manifests(table, snapshot).await {
-        let partition_type =
-            table.metadata().partition_type(table.metadata().spec(manifest.partition_spec_id()).unwrap());
-        let bytes = table.storage().read(manifest.manifest_path()).await.unwrap();
+        let partition_type = table.metadata().partition_type(table.metadata().spec(manifest.spec_id()).unwrap());
+        let bytes = table.storage().read(manifest.path()).await.unwrap();
         entries.extend(ManifestReader::new(&manifest, &partition_type, &bytes).unwrap().entries().unwrap());
     }
     entries
@@ -183,8 +182,8 @@ pub(crate) async fn orphans(table: &Table) -> BTreeSet<String> {
     let mut named = BTreeSet::new();
     for snapshot in table.metadata().snapshots() {
         named.extend(snapshot.manifest_list().map(str::to_owned));
-        named.extend(manifests(&table, snapshot).await.iter().map(|manifest| manifest.manifest_path().to_owned()));
-        named.extend(entries(&table, snapshot).await.iter().map(|entry| entry.data_file().file_path().to_owned()));
+        named.extend(manifests(&table, snapshot).await.iter().map(|manifest| manifest.path().to_owned()));
+        named.extend(entries(&table, snapshot).await.iter().map(|entry| entry.data_file().path().to_owned()));
     }
     let stored = stored_files(&table).await;
     assert!(named.is_subset(&stored), "missing: {:?}", &named - &stored);

@@ -52,7 +52,7 @@ async fn the_parquet_crate_reads_any_column_back_and_finds_the_same_bounds() {
         let file = write(&table, [rows.slice(0, cut), rows.slice(cut, count - cut)]).await.remove(0);
         assert!(values_of(rows_of(&table, &file).await.column(0), &ty) == values, "{name}, seed {seed}");
 
-        let ours = with_indexes(table.storage().read(file.file_path()).await.unwrap());
+        let ours = with_indexes(table.storage().read(file.path()).await.unwrap());
         let (found, expected) =
             (ours.metadata().clone(), with_indexes(by_the_crate(&rows, page_rows)).metadata().clone());
         let tail = RowSelection::from_consecutive_ranges(std::iter::once(cut..count), count);

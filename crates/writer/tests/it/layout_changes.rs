@@ -2,8 +2,9 @@
 
 use sastrugi_catalog::Table;
 use sastrugi_maintenance::TableMaintenanceExt;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::update::{TableRequirement, TableUpdate};
-use sastrugi_spec::{ErrorKind, FormatVersion, NameMapping, Type};
+use sastrugi_spec::{ErrorKind, FormatVersion, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::TableWriteExt;
 
@@ -118,7 +119,7 @@ async fn property_that_would_break_later_writes_is_refused() {
         ("write.metadata.metrics.column.idd", "full"),
         ("write.metadata.metrics.column.id", "all"),
         ("encryption.key-id", "k"),
-        (NameMapping::PROPERTY, "{"),
+        (NAME_MAPPING, "{"),
     ];
     for (key, value) in cases {
         assert_error(table.update_properties().set(key, value).await, ErrorKind::InvalidInput, key);
@@ -138,6 +139,6 @@ async fn new_location_takes_new_files_and_old_ones_stay_readable() {
     assert_error(table.set_location("moved").await, ErrorKind::InvalidInput, "absolute");
     let table = table.set_location("memory://lake/moved").await.unwrap().append([ids([2])]).await.unwrap();
     let entries = entries(&table, head(&table)).await;
-    assert_eq!(entries.iter().filter(|it| it.data_file().file_path().starts_with("memory://lake/moved/")).count(), 1);
+    assert_eq!(entries.iter().filter(|it| it.data_file().path().starts_with("memory://lake/moved/")).count(), 1);
     assert_eq!(ids_on(&table, "main").await, [1, 2]);
 }

@@ -23,3 +23,4 @@ mod schema_changes;
 mod snapshots;
 mod transactions;
 mod unknown_outcomes;
+mod wide;

@@ -18,7 +18,7 @@ async fn lineage(table: &Table) -> BTreeMap<String, (SnapshotId, i64, Option<i64
     entries
         .map(|it| {
             let file = it.data_file();
-            (file.file_path().to_owned(), (it.snapshot_id(), it.sequence_number(), file.first_row_id()))
+            (file.path().to_owned(), (it.snapshot_id(), it.sequence_number(), file.first_row_id()))
         })
         .collect()
 }
@@ -65,7 +65,7 @@ async fn a_merge_is_reused_by_a_retry() {
     let _ = stale.append([]).await.unwrap();
     let table = stale.append([ids([3])]).await.unwrap();
     let manifests = manifests(&table, head(&table)).await;
-    let names: Vec<_> = manifests.iter().map(|it| it.manifest_path().rsplit('-').next().unwrap()).collect();
+    let names: Vec<_> = manifests.iter().map(|it| it.path().rsplit('-').next().unwrap()).collect();
     assert_eq!((names, table.last_commit().unwrap().attempts()), (vec!["m0.avro", "m1.avro"], 2));
     assert_eq!(ids_on(&table, "main").await, [0, 1, 2, 3]);
 }
@@ -76,7 +76,7 @@ async fn a_large_append_rolls_its_manifests_and_full_ones_are_left_alone() {
     let table = NewTable::of_ids().partitioned("id").with(target, 16_000).with(MIN_COUNT, 2).create().await;
     let table = table.append([ids(0..400)]).await.unwrap();
     let rolled = manifests(&table, head(&table)).await;
-    assert!(rolled.len() > 1 && rolled.iter().all(|it| it.manifest_length() < 17_000), "{rolled:?}");
+    assert!(rolled.len() > 1 && rolled.iter().all(|it| it.file_size() < 17_000), "{rolled:?}");
     let mut row_ids: Vec<_> = lineage(&table).await.values().map(|numbers| numbers.2.unwrap()).collect();
     row_ids.sort_unstable();
     assert_eq!(row_ids, (0..400).collect::<Vec<_>>());
@@ -93,7 +93,7 @@ async fn a_manifest_holds_one_spec() {
         table = table.append_files(files).await.unwrap();
     }
     let manifests = manifests(&table, head(&table)).await;
-    assert_eq!(manifests.iter().map(|it| it.partition_spec_id().0).collect::<Vec<_>>(), [0, 1, 0, 1]);
+    assert_eq!(manifests.iter().map(|it| it.spec_id().0).collect::<Vec<_>>(), [0, 1, 0, 1]);
     assert_eq!(ids_on(&table, "main").await, [0, 1, 2, 10, 11, 12]);
 }
 
@@ -124,7 +124,7 @@ async fn a_format_1_snapshot_without_a_manifest_list_can_be_appended_to() {
     let table = edit(&table, |json| {
         let snapshot = json["snapshots"][0].as_object_mut().unwrap();
         snapshot.remove("manifest-list");
-        snapshot.insert("manifests".into(), serde_json::json!([manifest.manifest_path()]));
+        snapshot.insert("manifests".into(), serde_json::json!([manifest.path()]));
     })
     .await;
     let table = table.append([ids([2])]).await.unwrap();

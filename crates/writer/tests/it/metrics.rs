@@ -26,7 +26,7 @@ fn counts(metrics: &ColumnMetrics) -> [Option<u64>; 3] {
 
 fn bounds(metrics: &ColumnMetrics, ty: &str) -> [Option<String>; 2] {
     let text = |bytes| Value::from_bytes(bytes, &ty.parse().unwrap()).unwrap().to_string();
-    [metrics.lower().map(text), metrics.upper().map(text)]
+    [metrics.lower_bound().map(text), metrics.upper_bound().map(text)]
 }
 
 fn both(lower: &str, upper: &str) -> [Option<String>; 2] {
@@ -59,12 +59,16 @@ async fn nans_are_counted_and_left_out_of_bounds() {
 #[tokio::test]
 async fn bounds_have_the_type_of_the_table_and_not_of_the_input() {
     let found = metrics(NewTable::of_type("timestamp"), TimestampMillisecondArray::from(vec![1])).await;
-    assert_eq!(found.lower(), Some(&1000_i64.to_le_bytes()[..]));
+    assert_eq!(found.lower_bound(), Some(&1000_i64.to_le_bytes()[..]));
     let found = metrics(NewTable::of_type("long"), UInt8Array::from(vec![200])).await;
-    assert_eq!(found.upper(), Some(&200_i64.to_le_bytes()[..]));
+    assert_eq!(found.upper_bound(), Some(&200_i64.to_le_bytes()[..]));
     for ty in ["decimal(9, 0)", "decimal(18, 0)", "decimal(38, 0)"] {
         let found = metrics(NewTable::of_type(ty), Int32Array::from(vec![1, 32_768, -129])).await;
-        assert_eq!((found.lower(), found.upper()), (Some(&[0xff, 0x7f][..]), Some(&[0, 0x80, 0][..])), "{ty}");
+        assert_eq!(
+            (found.lower_bound(), found.upper_bound()),
+            (Some(&[0xff, 0x7f][..]), Some(&[0, 0x80, 0][..])),
+            "{ty}"
+        );
     }
 }
 
@@ -83,9 +87,9 @@ async fn string_bounds_are_cut_by_character_and_the_upper_is_raised() {
 async fn binary_bounds_are_cut_at_16_and_an_upper_that_cannot_rise_is_left_out() {
     let carries = [&[7][..], &[0xff; 20]].concat();
     let found = metrics(NewTable::of_type("binary"), BinaryArray::from_iter_values([&carries])).await;
-    assert_eq!((found.lower(), found.upper()), (Some(&carries[..16]), Some(&[8][..])));
+    assert_eq!((found.lower_bound(), found.upper_bound()), (Some(&carries[..16]), Some(&[8][..])));
     let found = metrics(NewTable::of_type("binary"), BinaryArray::from_iter_values([[0xff; 100]])).await;
-    assert_eq!((found.lower(), found.upper()), (Some(&[0xff; 16][..]), None));
+    assert_eq!((found.lower_bound(), found.upper_bound()), (Some(&[0xff; 16][..]), None));
 }
 
 #[tokio::test]
@@ -135,20 +139,23 @@ pub(crate) fn point(code: u32, coordinates: &[f64]) -> Option<Vec<u8>> {
 async fn geometry_bounds_are_the_corners_of_a_box_and_geography_has_none() {
     let flat = [point(1, &[1.0, 5.0]), point(1, &[f64::NAN, f64::NAN]), None, None, point(1, &[-3.0, 7.0])];
     let found = metrics(NewTable::of_type("geometry"), BinaryArray::from_iter(flat.clone())).await;
-    assert_eq!((found.lower(), found.upper()), (Some(&*doubles(&[-3.0, 5.0])), Some(&*doubles(&[1.0, 7.0]))));
+    assert_eq!(
+        (found.lower_bound(), found.upper_bound()),
+        (Some(&*doubles(&[-3.0, 5.0])), Some(&*doubles(&[1.0, 7.0])))
+    );
     assert_eq!(counts(&found), [Some(5), Some(2), None]);
 
     let measured = [point(1, &[1.0, 5.0]), None, point(2001, &[2.0, 6.0, 9.0])];
     let found = metrics(NewTable::of_type("geometry"), BinaryArray::from_iter(measured)).await;
-    assert_eq!(found.lower(), Some(&*doubles(&[1.0, 5.0, f64::NAN, 9.0])));
+    assert_eq!(found.lower_bound(), Some(&*doubles(&[1.0, 5.0, f64::NAN, 9.0])));
 
     let found = metrics(NewTable::of_type("geography"), BinaryArray::from_iter(flat)).await;
-    assert_eq!((counts(&found), found.lower(), found.upper()), ([Some(5), Some(2), None], None, None));
+    assert_eq!((counts(&found), found.lower_bound(), found.upper_bound()), ([Some(5), Some(2), None], None, None));
 }
 
 #[tokio::test]
 async fn a_row_group_with_values_and_no_bounds_leaves_the_file_without() {
     let values = [point(1, &[1.0, 5.0]), None, point(1, &[80.0, f64::NAN])];
     let found = metrics(NewTable::of_type("geometry"), BinaryArray::from_iter(values)).await;
-    assert_eq!((found.lower(), found.upper()), (None, None));
+    assert_eq!((found.lower_bound(), found.upper_bound()), (None, None));
 }

@@ -1,9 +1,10 @@
 //! What is inside the files.
 
-use arrow_array::{Array, BinaryArray, RecordBatch, StringArray, StructArray};
+use arrow_array::types::Int32Type;
+use arrow_array::{Array, BinaryArray, ListArray, RecordBatch, StringArray, StructArray};
 use arrow_schema::DataType;
 use parquet::basic::{Compression, LogicalType, Type as Physical};
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
+use parquet::file::metadata::{ColumnChunkMetaData, PageIndexPolicy, ParquetMetaDataReader};
 use sastrugi_arrow::internal::{field_id, to_arrow_type, values_to_array};
 use sastrugi_arrow::{StringLayout, value_at};
 use sastrugi_spec::{Field, FieldId, ListType, MapType, Schema, StructType, Type, Value};
@@ -61,7 +62,7 @@ async fn every_primitive_has_its_physical_type_its_values_and_its_bounds() {
         assert_eq!(matches!(rows.column(0).data_type(), DataType::Timestamp(_, Some(_))), name.contains("tz"));
         assert_eq!(values_of(rows.column(0), &ty), values, "{name}");
         let metrics = file.metrics(FieldId(1));
-        let bounds = [metrics.lower(), metrics.upper()].map(|bound| bound.unwrap().to_vec());
+        let bounds = [metrics.lower_bound(), metrics.upper_bound()].map(|bound| bound.unwrap().to_vec());
         assert_eq!(bounds, [low, high].map(|value| value.to_bytes().unwrap()), "{name}");
     }
 }
@@ -113,7 +114,7 @@ async fn variants_and_geometries_are_annotated_and_unknown_columns_left_out() {
     assert!(stored[0].get_fields().iter().all(|half| !half.get_basic_info().has_id()));
     assert_eq!(rows_of(&table, &file).await.columns()[..3], *input.columns());
     let variant = file.metrics(FieldId(2));
-    assert_eq!((variant.value_count(), variant.null_count(), variant.lower()), (Some(2), Some(1), None));
+    assert_eq!((variant.value_count(), variant.null_count(), variant.lower_bound()), (Some(2), Some(1), None));
 }
 
 #[tokio::test]
@@ -129,7 +130,7 @@ async fn the_footer_has_the_iceberg_schema_and_no_arrow_one() {
 async fn huge_values_stay_out_of_parquets_own_statistics() {
     let table = NewTable::of_type("string").with("write.metadata.metrics.default", "full").create().await;
     let file = write(&table, [column(StringArray::from(vec!["é".repeat(500_000)]))]).await.remove(0);
-    assert!(file.file_size_in_bytes() < 5000, "{}", file.file_size_in_bytes());
+    assert!(file.file_size() < 5000, "{}", file.file_size());
     let reader = open(&table, &file).await;
     let statistics = reader.metadata().row_group(0).column(0).statistics().unwrap();
     assert_eq!(statistics.max_bytes_opt().unwrap(), format!("{}ê", "é".repeat(63)).as_bytes());
@@ -160,7 +161,7 @@ async fn the_compression_level_is_applied() {
     for level in [0, 9] {
         let table = NewTable::of_ids().with("write.parquet.compression-codec", "gzip");
         let table = table.with("write.parquet.compression-level", level).create().await;
-        sizes.push(write(&table, [ids(0..2000)]).await[0].file_size_in_bytes());
+        sizes.push(write(&table, [ids(0..2000)]).await[0].file_size());
     }
     assert!(sizes[0] > 2 * sizes[1], "{sizes:?}");
 }
@@ -170,7 +171,7 @@ async fn files_roll_on_their_encoded_size() {
     let table = NewTable::of_ids().with("write.target-file-size-bytes", 100_000).create().await;
     let rows: Vec<i64> = (0..100_000).map(noise).collect();
     let files = write(&table, [ids(rows.clone())]).await;
-    let sizes: Vec<_> = files.iter().map(|file| file.file_size_in_bytes()).collect();
+    let sizes: Vec<_> = files.iter().map(|file| file.file_size()).collect();
     assert!(
         sizes.len() > 5 && sizes[..sizes.len() - 1].iter().all(|size| (90_000..130_000).contains(size)),
         "{sizes:?}"
@@ -190,7 +191,7 @@ async fn row_groups_and_pages_follow_the_table_and_split_offsets_point_at_the_gr
     let table = NewTable::of_ids().with("write.parquet.row-group-size-bytes", 40_000);
     let table = table.with("write.parquet.page-row-limit", 500).create().await;
     let file = write(&table, [ids((0..20_000).map(noise))]).await.remove(0);
-    let bytes = table.storage().read(file.file_path()).await.unwrap();
+    let bytes = table.storage().read(file.path()).await.unwrap();
     let reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Required);
     let footer = reader.parse_and_finish(&bytes).unwrap();
 
@@ -198,6 +199,19 @@ async fn row_groups_and_pages_follow_the_table_and_split_offsets_point_at_the_gr
     assert_eq!(file.split_offsets(), starts);
     assert!((4..=6).contains(&starts.len()), "{starts:?}");
     assert_eq!(footer.offset_index().unwrap()[0][0].page_locations()[1].first_row_index, 500);
+}
+
+#[tokio::test]
+async fn no_page_index_calls_a_list_with_a_null_element_all_null() {
+    let list = Type::List(ListType::new(Field::optional(3, "element", Type::Int)));
+    let table = NewTable::of([Field::required(1, "id", Type::Long), Field::optional(2, "l", list)]).create().await;
+    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None])]);
+    let batch = RecordBatch::try_from_iter([("id", ids([1]).column(0).clone()), ("l", shared(lists))]).unwrap();
+    let bytes = table.storage().read(write(&table, [batch]).await[0].path()).await.unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&bytes).unwrap();
+    let indexes =
+        |chunk: &ColumnChunkMetaData| [chunk.column_index_offset(), chunk.offset_index_offset()].map(|at| at.is_some());
+    assert_eq!(footer.row_group(0).columns().iter().map(indexes).collect::<Vec<_>>(), [[true, true], [false, true]]);
 }
 
 #[tokio::test]

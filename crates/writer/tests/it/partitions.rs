@@ -86,9 +86,9 @@ async fn names_and_values_are_escaped_in_paths_and_whole_in_manifests() {
     assert_eq!(entries.len(), values.len());
     for ((entry, value), folder) in entries.iter().zip(values).zip(folders) {
         let file = entry.data_file();
-        assert_eq!(file.file_path().rsplit_once('/').unwrap().0, format!("{root}a%2Fb={folder}"));
+        assert_eq!(file.path().rsplit_once('/').unwrap().0, format!("{root}a%2Fb={folder}"));
         assert_eq!(file.partition().values(), [value.map(Value::from)]);
-        assert!(std::path::Path::new(file.file_path()).is_file());
+        assert!(std::path::Path::new(file.path()).is_file());
     }
 }
 

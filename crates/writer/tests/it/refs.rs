@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use sastrugi_catalog::{CommitWarning, Table};
 use sastrugi_maintenance::TableMaintenanceExt;
+use sastrugi_spec::table::Revision;
 use sastrugi_spec::{ErrorKind, FormatVersion, SnapshotId};
 use sastrugi_testkit::assert_error;
-use sastrugi_writer::{Retention, Revision, TableWriteExt};
+use sastrugi_writer::{Retention, TableWriteExt};
 
 use crate::fixture::{NewTable, VERSIONS, head, ids, ids_on};
 

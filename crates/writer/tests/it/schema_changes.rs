@@ -1,9 +1,10 @@
 //! Changing columns.
 
 use sastrugi_catalog::Table;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::{ErrorKind, Field, FieldId, FormatVersion, NameMapping, Schema, Type, Value};
 use sastrugi_testkit::{CommitFault, assert_error};
-use sastrugi_writer::{NewField, Position, TableWriteExt, UpdateSchema};
+use sastrugi_writer::{ColumnPosition, NewField, TableWriteExt, UpdateSchema};
 
 use crate::fixture::NewTable;
 
@@ -39,12 +40,12 @@ async fn steps_apply_in_order_at_every_depth_and_keep_ids() {
         .widen_column("t.x", Type::Double)
         .add_column("t.z", Type::Date)
         .drop_column("t.y")
-        .move_column("t.z", Position::Before("t.x".into()))
+        .move_column("t.z", ColumnPosition::Before("t.x".into()))
         .add_column("l.element.r", ty("list<int>"))
         .widen_column("l.element.r.element", Type::Long)
         .rename_column("m.value.q", "a.b")
-        .move_column("a", Position::After("l".into()))
-        .move_column("m", Position::First)
+        .move_column("a", ColumnPosition::After("l".into()))
+        .move_column("m", ColumnPosition::First)
         .await
         .unwrap();
     let expected = "m: map<string, struct<a.b: int>>, t: struct<z: date, x: double>, \
@@ -119,7 +120,7 @@ async fn illegal_change_is_refused_by_name_and_commits_nothing() {
         (|it| it.drop_column("id"), "column id: it is an identifier field"),
         (|it| it.make_optional("id"), "column id: an identifier field must be"),
         (|it| it.set_identifier_fields(["total"]), "column total: an identifier field must be"),
-        (|it| it.move_column("s.x", Position::After("id".into())), "not another field of the same struct"),
+        (|it| it.move_column("s.x", ColumnPosition::After("id".into())), "not another field of the same struct"),
         (|it| it.union_by_name(schema("s: struct<x: string>")), "column s.x: it is int in the table and string"),
         (|it| it.union_by_name(schema("m: map<struct<k: long not null>, int>")), "key of a map"),
     ];
@@ -186,7 +187,7 @@ async fn column_properties_follow_renames_swaps_and_drops() {
 #[tokio::test]
 async fn name_mapping_gains_names_but_never_hands_old_values_to_a_namesake() {
     const COLUMNS: &str = "a: int, b: int, s: struct<x: int>";
-    let table = table(COLUMNS).with(NameMapping::PROPERTY, NameMapping::from_schema(&schema(COLUMNS))).create().await;
+    let table = table(COLUMNS).with(NAME_MAPPING, NameMapping::from_schema(&schema(COLUMNS))).create().await;
     let update = table.update_schema().rename_column("a", "z").drop_column("b").add_column("s.y", Type::Int);
     let table = update.add_column("a", Type::Int).add_column("b", Type::Int).add_column("c", Type::Int).await.unwrap();
     let mapping = table.metadata().name_mapping().unwrap().unwrap();

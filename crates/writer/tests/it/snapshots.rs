@@ -16,7 +16,7 @@ async fn totals_build_on_the_parent_in_every_version() {
         let table = table.append([ids([3]), ids([]), ids([21, 31])]).snapshot_property("job", "7").await.unwrap();
 
         let (snapshot, entries) = (head(&table), entries(&table, head(&table)).await);
-        let size: u64 = entries.iter().map(|entry| entry.data_file().file_size_in_bytes()).sum();
+        let size: u64 = entries.iter().map(|entry| entry.data_file().file_size()).sum();
         for (key, expected) in [
             ("added-data-files", 3),
             ("added-records", 3),
@@ -125,7 +125,7 @@ async fn files_survive_serialisation_and_are_added_once() {
 
     for view in [&table, &stale] {
         let error = view.append_files(files[..1].to_vec()).await.unwrap_err();
-        assert_eq!((error.kind(), error.file()), (ErrorKind::AlreadyExists, Some(files[0].file_path())));
+        assert_eq!((error.kind(), error.file()), (ErrorKind::AlreadyExists, Some(files[0].path())));
     }
     assert_eq!((ids_on(&table, "main").await, orphans(&table).await.len()), ((0..10).collect(), 0));
 }
@@ -133,7 +133,7 @@ async fn files_survive_serialisation_and_are_added_once() {
 #[tokio::test]
 async fn fresh_files_are_added_without_reading_a_manifest() {
     let table = NewTable::of_ids().create().await.append([ids([1])]).await.unwrap();
-    table.storage().delete(manifests(&table, head(&table)).await[0].manifest_path()).await.unwrap();
+    table.storage().delete(manifests(&table, head(&table)).await[0].path()).await.unwrap();
     let table = table.append([ids([2])]).await.unwrap();
     let files = write(&table, [ids([3])]).await;
     assert_eq!(table.append_files(files.clone()).await.unwrap_err().kind(), ErrorKind::NotFound);
@@ -144,7 +144,7 @@ async fn fresh_files_are_added_without_reading_a_manifest() {
 #[tokio::test]
 async fn files_that_do_not_belong_in_the_table_are_refused() {
     let table = NewTable::of_ids().partitioned("id").create().await;
-    let file = || DataFile::builder("memory://lake/f", FileFormat::Parquet).record_count(1).file_size_in_bytes(1);
+    let file = || DataFile::builder("memory://lake/f", FileFormat::Parquet).record_count(1).file_size(1);
     for (file, fault) in [
         (file().content(FileContent::PositionDeletes), "delete files"),
         (file().partition(9.into(), Default::default()), "spec with id 9"),

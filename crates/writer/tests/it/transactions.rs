@@ -41,7 +41,8 @@ async fn operations_see_each_other_and_assert_each_ref_once_at_its_start() {
         let [request] = catalog.commits().try_into().unwrap();
         let uuid = TableRequirement::AssertTableUuid { uuid: table.metadata().uuid().unwrap() };
         let no_main = TableRequirement::AssertRefSnapshotId { name: "main".into(), snapshot_id: None };
-        assert_eq!(request.requirements(), [uuid, no_main]);
+        let schema = TableRequirement::AssertCurrentSchemaId { current_schema_id: sastrugi_spec::SchemaId(0) };
+        assert_eq!(request.requirements(), [uuid, no_main, schema]);
         let (metadata, commit) = (table.metadata(), table.last_commit().unwrap());
         assert_eq!(
             (metadata.snapshots().len(), metadata.snapshot_log().len(), metadata.property("k")),
@@ -308,13 +309,14 @@ async fn a_replacement_is_not_rebased_onto_other_ids_for_the_columns_that_it_kee
 async fn rows_do_not_land_in_a_replacement_that_requires_what_they_lack() {
     let inner = Type::Struct(sastrugi_spec::StructType::new([Field::required(4, "inner", Type::Int)]));
     let id = || Field::optional(1, "id", Type::Long);
-    for (columns, refused) in [
+    let cases = [
         (vec![id(), Field::required(3, "new", Type::Int)], Some("column new")),
         (vec![id(), Field::required(2, "c", Type::String)], Some("column c")),
         (vec![id(), Field::optional(3, "new", inner)], None),
-    ] {
+    ];
+    for ((columns, refused), has_rows) in cases.iter().flat_map(|case| [(case.clone(), true), (case.clone(), false)]) {
         let stale = NewTable::of([id(), Field::optional(2, "c", Type::String)]).create().await;
-        let stale = stale.append([ids([1])]).await.unwrap();
+        let stale = if has_rows { stale.append([ids([1])]).await.unwrap() } else { stale };
         let definition = CreateTableRequest::new(stale.name().unwrap().clone(), Schema::new(columns).unwrap());
         let _ = Transaction::replace(&stale, definition).await.unwrap().commit().await.unwrap();
         match (stale.append([ids([2])]).await, refused) {

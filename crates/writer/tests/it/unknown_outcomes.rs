@@ -53,7 +53,7 @@ impl Scene {
         match self.kind {
             Kind::Data => exchange(&self.table).into_future(),
             Kind::Schema => {
-                self.table.storage().delete(new[0].file_path()).await.unwrap();
+                self.table.storage().delete(new[0].path()).await.unwrap();
                 add_column(&self.table).into_future()
             }
             Kind::Transaction | Kind::TwoTables => {
@@ -205,6 +205,18 @@ async fn a_change_that_may_have_been_undone_is_unknown() {
         let _ = UpdateRefs::new(&table.refresh().await.unwrap()).replace_tag("v1", head(&table).id()).await.unwrap();
     };
     assert_error(interleave(&catalog, LoseReply, tag, move_tag).await, CommitStateUnknown, "db.t");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_landed_and_was_partly_undone_is_not_reported_as_refused() {
+    let Scene { table, catalog, .. } = Scene::new(Kind::Data).await;
+    let transaction = Transaction::begin(&table).await.unwrap();
+    let staged = transaction.table().update_schema().add_column("new", Type::Int).await.unwrap();
+    drop(staged.update_spec().add_field("new").await.unwrap());
+    // The first reload fails, which leaves time to take the partition field away again.
+    catalog.fail_loads(1);
+    let undo = async { drop(table.refresh().await.unwrap().update_spec().remove_field("new").await.unwrap()) };
+    assert_error(interleave(&catalog, SendTwice, transaction.commit(), undo).await, CommitStateUnknown, "db.t");
 }
 
 #[tokio::test(start_paused = true)]

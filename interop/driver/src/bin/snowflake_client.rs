@@ -65,9 +65,9 @@ async fn print(mut rows: Rows) -> Outcome {
 }
 
 async fn report(load: Load) -> Outcome {
-    let report = load.file_bytes(200_000).await?;
+    let report = load.target_file_size(200_000).await?;
     let warnings = Vec::from_iter(report.warnings().iter().map(ToString::to_string));
-    let (loaded, deleted, files) = (report.rows_loaded(), report.rows_deleted(), report.files());
+    let (loaded, deleted, files) = (report.rows_loaded(), report.rows_deleted(), report.files_loaded());
     Ok(writeln!(stdout(), "{}", json!({ "loaded": loaded, "deleted": deleted, "files": files, "warnings": warnings }))?)
 }
 

@@ -21,7 +21,7 @@ No row changes, and other writers need not stop. The old files stay until `sastr
 
 Examples:
   sastrugi compact shop.orders
-  sastrugi compact shop.orders --filter \"placed_at < '2024-01-01'\" --sort 'customer, placed_at DESC'
+  sastrugi compact shop.orders --filter \"placed_at < '2024-01-01'\" --sort-by 'customer, placed_at DESC'
   sastrugi compact shop.visits --z-order lat,lon --target-file-size 128MiB")]
 pub(crate) struct Compact {
     #[command(flatten)]
@@ -29,16 +29,16 @@ pub(crate) struct Compact {
     /// Only the files that may have a row for which this is true
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     filter: Option<String>,
-    /// Rewrite every file in this order, or with no keys in the table's
-    #[arg(long, value_name = "KEYS", num_args = 0..=1, group = "order")]
-    sort: Option<Option<String>>,
+    /// Rewrite every file in this order, or with no fields in the table's
+    #[arg(long, value_name = "FIELDS", num_args = 0..=1, group = "order")]
+    sort_by: Option<Option<String>>,
     /// Rewrite every file along a z-order curve over these columns
-    #[arg(long, alias = "zorder", value_name = "A,B", value_parser = column_list, group = "order")]
+    #[arg(long, value_name = "A,B", value_parser = column_list, group = "order")]
     z_order: Option<ColumnList>,
     /// Rewrite every file, whatever its size
     #[arg(long)]
     all: bool,
-    /// [default: the table's write.target-file-size-bytes]
+    /// The size of the new files [default: the table's write.target-file-size-bytes]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     target_file_size: Option<u64>,
     /// Leave a partition's small files alone until there are this many [default: 2]
@@ -54,7 +54,7 @@ pub(crate) struct Compact {
     #[arg(long, value_name = "SIZE", value_parser = size)]
     memory_budget: Option<u64>,
     /// Where rows that outgrow it are sorted [default: the system's temporary folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     spill_folder: Option<PathBuf>,
     #[command(flatten)]
     branch: Branch,
@@ -73,7 +73,7 @@ impl Compact {
     pub(crate) async fn run(self, catalog: &CatalogArguments) -> Outcome {
         let mut action = self.table.load(catalog).await?.compact().branch(self.branch.name);
         action = self.filter.into_iter().fold(action, Action::filter);
-        action = match (self.sort, self.z_order) {
+        action = match (self.sort_by, self.z_order) {
             (Some(None), _) => action.sort(),
             (Some(Some(keys)), _) => action.sort_by(keys),
             (_, Some(columns)) => action.z_order(columns.0),
@@ -98,7 +98,7 @@ impl Compact {
 /// Merge a table's manifests, and sort their entries by partition
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = "Example:\n  sastrugi rewrite-manifests shop.orders")]
+#[command(after_help = "Examples:\n  sastrugi rewrite-manifests shop.orders")]
 pub(crate) struct RewriteManifests {
     #[command(flatten)]
     table: TableToChange,
@@ -123,7 +123,7 @@ impl RewriteManifests {
 /// Merge position delete files, and drop delete files that nothing needs
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = "Example:\n  sastrugi rewrite-deletes shop.orders")]
+#[command(after_help = "Examples:\n  sastrugi rewrite-deletes shop.orders")]
 pub(crate) struct RewriteDeletes {
     #[command(flatten)]
     table: TableToChange,

@@ -7,14 +7,13 @@ pub(crate) mod upgrade;
 pub(crate) mod verify;
 
 use std::fmt::Display;
-use std::io::{self, Write};
 
 use clap::Args;
 use sastrugi::maintenance::Progress as Steps;
 
 use crate::failure::Outcome;
 use crate::progress::{Progress, Status};
-use crate::terminal::{escape, tell};
+use crate::terminal::{print_lines, tell};
 
 #[derive(Args, Clone, Copy)]
 struct DryRun {
@@ -53,5 +52,5 @@ async fn watched<T>(steps: Steps, action: impl IntoFuture<Output = sastrugi::Res
 }
 
 fn print(report: &impl Display) -> Outcome {
-    Ok(report.to_string().lines().try_for_each(|line| writeln!(io::stdout(), "{}", escape(line)))?)
+    Ok(print_lines(report)?)
 }

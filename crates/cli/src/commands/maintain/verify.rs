@@ -25,14 +25,14 @@ pub(crate) struct Verify {
     deep: bool,
     /// Check only the snapshots that branches and tags are at
     #[arg(long)]
-    without_history: bool,
+    no_history: bool,
 }
 
 impl Verify {
     pub(crate) async fn run(self, catalog: &CatalogArguments) -> Outcome {
         let action = self.table.load(catalog).await?.verify();
         let action = if self.deep { action.deep() } else { action };
-        let action = if self.without_history { action.without_history() } else { action };
+        let action = if self.no_history { action.without_history() } else { action };
         let report = watched(action.progress(), action).await?;
         let printed = print(&report);
         match report.findings().len() {

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use sastrugi::arrow::{StringLayout, from_arrow_schema, to_arrow_schema};
-use sastrugi::snowflake::loader::{Input, Loader, Partition, Report};
+use sastrugi::snowflake::loader::{Input, LoadReport, Loader, Partition};
 use sastrugi::spec::FormatVersion;
 
 use crate::arguments::key_and_value;
@@ -23,18 +23,18 @@ and columns that it lacks are left out.
 Examples:
   sastrugi snowflake load shop.orders orders.csv
   sastrugi snowflake load shop.orders january.parquet --replace-range day 2024-01-01 2024-02-01
-  sastrugi snowflake load shop.prices prices.csv --replace region=EU --replace region=UK")]
+  sastrugi snowflake load shop.prices prices.csv --replace-value region=EU --replace-value region=UK")]
 pub(super) struct Arguments {
     /// schema.table, or table in the default schema
     table: String,
     /// Replace the rows that have this value; may be repeated
     #[arg(long, value_name = "COLUMN=VALUE", value_parser = key_and_value)]
-    replace: Vec<(String, String)>,
+    replace_value: Vec<(String, String)>,
     /// Replace the rows from START up to but not including END; may be repeated
     #[arg(long, value_names = ["COLUMN", "START", "END"])]
     replace_range: Vec<String>,
     /// Replace all of the table's rows
-    #[arg(long, conflicts_with_all = ["replace", "replace_range"])]
+    #[arg(long, conflicts_with_all = ["replace_value", "replace_range"])]
     replace_all: bool,
     #[command(flatten)]
     input: InputArguments,
@@ -55,7 +55,7 @@ impl Arguments {
         Ok(())
     }
 
-    async fn load(&self, loader: &Loader) -> Outcome<Report> {
+    async fn load(&self, loader: &Loader) -> Outcome<LoadReport> {
         // Only version 3 has every type that a file can bring.
         let (import, interrupt) = (self.input.import()?.format_version(FormatVersion::V3), Interrupt::watch()?);
         let types = async {
@@ -65,7 +65,7 @@ impl Arguments {
         let schema = interrupt.unless_signalled(types).await?;
         let rows = Input::stream(input_rows(&import, &from_arrow_schema(&schema)?, &interrupt));
 
-        let equal = self.replace.iter().map(|(column, value)| Partition::equal(column, value.as_str()));
+        let equal = self.replace_value.iter().map(|(column, value)| Partition::equal(column, value.as_str()));
         let ranges = self.replace_range.as_chunks().0.iter();
         let ranges = ranges.map(|[column, start, end]| Partition::range(column, start.as_str(), end.as_str()));
         let load = match equal.chain(ranges).collect::<Vec<_>>() {

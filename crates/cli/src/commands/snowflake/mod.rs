@@ -6,7 +6,6 @@ mod sql;
 mod upgrade;
 
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
@@ -16,7 +15,7 @@ use sastrugi::snowflake::sql::Client;
 use crate::failure::{Failure, Outcome};
 use crate::interrupt::Interrupt;
 use crate::target::CatalogArguments;
-use crate::terminal::escape;
+use crate::terminal::print_lines;
 
 /// Run SQL, load and upgrade tables in Snowflake, or check that it can read a table
 #[derive(Args)]
@@ -79,5 +78,5 @@ async fn until_interrupted(config: &Config, aftermath: &str, work: impl AsyncFnO
 }
 
 fn print_report(report: impl Display) -> Outcome {
-    Ok(report.to_string().lines().try_for_each(|line| writeln!(io::stdout(), "{}", escape(line)))?)
+    Ok(print_lines(report)?)
 }

@@ -84,6 +84,7 @@ fn converted(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, sas
 /// List the databases or the warehouses that the role can see
 #[derive(Args)]
 #[group(skip)]
+#[command(after_help = "Examples:\n  sastrugi snowflake list databases")]
 pub(super) struct List {
     kind: Kind,
 }

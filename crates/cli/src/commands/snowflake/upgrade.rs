@@ -113,7 +113,7 @@ pub(super) struct RestoreArguments {
     dry_run: bool,
     /// An ISO timestamp from before the upgrade, or an age such as 2h [default: from the query history]
     #[arg(long, value_name = "TIME", value_parser = time)]
-    at: Option<i64>,
+    as_of: Option<i64>,
     /// Make the later changes in the restored table too
     #[arg(long)]
     apply_changes: bool,
@@ -130,7 +130,7 @@ impl RestoreArguments {
         let config = catalog.settings().snowflake_config().await?;
         let name = qualified(&self.table, &config)?;
         with_client(&config, async |client: &Client| {
-            let restore = self.at.into_iter().fold(Restore::new(client, &name), Restore::at_ms);
+            let restore = self.as_of.into_iter().fold(Restore::new(client, &name), Restore::as_of_ms);
             let restore = self.backup.into_iter().fold(restore, Restore::backup);
             if self.dry_run {
                 return print_report(restore.plan().await?);

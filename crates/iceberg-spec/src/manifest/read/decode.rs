@@ -63,7 +63,24 @@ impl<'a> Stored<'a> {
                 }
             }
             Ok(())
-        })
+        })?;
+        self.drop_what_does_not_apply(lists);
+        Ok(())
+    }
+
+    /// Some fields mean something for one kind of file only. Left on another, they would make it pass for that kind.
+    #[inline]
+    fn drop_what_does_not_apply<M>(&mut self, lists: &mut Lists<M>) {
+        if self.content != FileContent::EqualityDeletes {
+            lists.equality_ids.clear();
+        }
+        match self.content {
+            FileContent::PositionDeletes => self.sort_order_id = None,
+            _ => self.referenced_data_file = None,
+        }
+        if self.format != Some(FileFormat::Puffin) {
+            (self.content_offset, self.content_size) = (None, None);
+        }
     }
 
     #[inline]

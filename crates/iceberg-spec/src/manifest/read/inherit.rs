@@ -92,6 +92,9 @@ impl Inheritance {
     #[inline]
     fn check_live(&self, stored: &Stored<'_>, format: FileFormat, equality_ids: &[FieldId]) -> Result<()> {
         match (self.content, stored.content) {
+            (_, FileContent::Data | FileContent::EqualityDeletes) if format == FileFormat::Puffin => {
+                Err(Error::corrupt("a Puffin file can be listed only as a deletion vector"))
+            }
             (ManifestContent::Data, FileContent::Data) => Ok(()),
             (ManifestContent::Data, _) => Err(Error::corrupt("a data manifest lists a delete file")),
             (ManifestContent::Deletes, FileContent::Data) => Err(Error::corrupt("a delete manifest lists a data file")),

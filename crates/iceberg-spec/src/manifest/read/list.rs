@@ -1,9 +1,9 @@
 //! Reading a manifest list.
 
-use sastrugi_avro::{Decoder, Error, Header, Presence, Reader, Result, Schema};
+use sastrugi_avro::{Decoder, Error, Header, Presence, Result, Schema};
 
 use super::matching::{Known, Record, SchemaCache, count, items, require};
-use crate::manifest::avro::{RECORD_COUNT_KEY, limits, unreadable};
+use crate::manifest::avro::{RECORD_COUNT_KEY, reader, unreadable};
 use crate::manifest::fields::{list, summary};
 use crate::manifest::{EntryStatus, FieldSummary, ManifestContent, ManifestFile};
 use crate::{SnapshotId, SpecId};
@@ -24,7 +24,7 @@ fn read(bytes: &[u8]) -> Result<Vec<ManifestFile>> {
     let header = Header::parse(bytes)?;
     let layout = LAYOUTS.get(&header, compile)?;
     let mut manifests = Vec::new();
-    let mut reader = Reader::new(&header, bytes, limits());
+    let mut reader = reader(&header, bytes);
     while let Some(mut records) = reader.next_block()? {
         while let Some(record) = records.next_record()? {
             let manifest = decode(&layout, record).map_err(|e| e.within(format_args!("entry {}", manifests.len())))?;

@@ -113,7 +113,8 @@ impl MetricMap {
 impl Pair {
     #[cold]
     fn decode_map(&self, metric: Metric, map: &mut Decoder<'_>, sink: &mut impl MetricSink) -> Result<()> {
-        if sink.wanted(metric) == 0 {
+        // Pairs with no key say nothing, and millions of them may take no bytes.
+        if sink.wanted(metric) == 0 || !self.steps.iter().any(|step| matches!(step, Step::Read((Half::Key, _)))) {
             return map.skip(&self.skip_map);
         }
         map.items(|pair| {

@@ -79,7 +79,7 @@ impl PartitionDecoder {
 }
 
 fn is_plain_fixed(stored: &avro::Schema) -> bool {
-    matches!(stored.kind(), Kind::Fixed(_)) && stored.logical_type().is_none()
+    matches!(stored.kind(), Kind::Fixed(1..)) && stored.logical_type().is_none()
 }
 
 /// A way to find where a wanted field, given with its position, is stored.

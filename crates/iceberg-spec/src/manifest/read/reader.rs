@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use sastrugi_avro::{self as avro, Header, Reader};
+use sastrugi_avro::{self as avro, Header};
 
 use super::EntryView;
 use super::decode::{Lists, Stored};
@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::matching::require;
 use super::metric_maps::{MetricSink, SelectedMetrics};
 use super::partition::{FixedForm, PartitionDecoder};
-use crate::manifest::avro::{limits, unreadable};
+use crate::manifest::avro::{reader, unreadable};
 use crate::manifest::fields::file;
 use crate::manifest::manifest_file::Counts;
 use crate::manifest::{DataFile, EntryStatus, ManifestEntry, ManifestFile};
@@ -31,7 +31,7 @@ use crate::{Error, FieldId, Result, SpecId, StructType};
 /// # let mut writer = ManifestWriter::builder(FormatVersion::V2, &schema, &PartitionSpec::default()).build("m0.avro", SnapshotId(1))?;
 /// # for (path, nulls) in [("a.parquet", 0), ("b.parquet", 3)] {
 /// #     let metrics = [(FieldId(1), ColumnMetrics::new().with_null_count(nulls))];
-/// #     writer.add(&DataFile::builder(path, FileFormat::Parquet).record_count(9).file_size_in_bytes(99).column_metrics(metrics).build()?)?;
+/// #     writer.add(&DataFile::builder(path, FileFormat::Parquet).record_count(9).file_size(99).column_metrics(metrics).build()?)?;
 /// # }
 /// # let (bytes, manifest) = writer.finish()?;
 /// # let partition_type = StructType::new([]);
@@ -186,7 +186,7 @@ impl<'a> ManifestReader<'a> {
         let mut inheritance = self.inheritance;
         let (mut index, mut live) = (0u64, 0u64);
 
-        let mut reader = Reader::new(&self.header, self.bytes, limits());
+        let mut reader = reader(&self.header, self.bytes);
         while let Some(mut records) = reader.next_block().map_err(in_file)? {
             while let Some(record) = records.next_record().map_err(in_file)? {
                 let in_entry = |error: avro::Error| in_file(error.within(format_args!("entry {index}")));

@@ -48,8 +48,8 @@ pub(super) fn entry(
     metric_map(out, file, ColumnMetrics::value_count, count);
     metric_map(out, file, ColumnMetrics::null_count, count);
     metric_map(out, file, ColumnMetrics::nan_count, count);
-    metric_map(out, file, ColumnMetrics::lower, Encoder::bytes);
-    metric_map(out, file, ColumnMetrics::upper, Encoder::bytes);
+    metric_map(out, file, ColumnMetrics::lower_bound, Encoder::bytes);
+    metric_map(out, file, ColumnMetrics::upper_bound, Encoder::bytes);
     out.optional(file.key_metadata(), Encoder::bytes);
     items_or_null(out, file.split_offsets.iter().copied(), Encoder::long);
     if version >= V2 {

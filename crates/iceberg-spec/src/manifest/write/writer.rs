@@ -7,7 +7,7 @@ use super::summary::{FieldRange, summaries};
 use super::{ManifestWriterBuilder, partition};
 use crate::manifest::manifest_file::Counts;
 use crate::manifest::{DataFile, EntryStatus, FileContent, ManifestEntry, ManifestFile, UNASSIGNED};
-use crate::{Error, FormatVersion, PartitionSpec, Result, Schema, SnapshotId, Transform};
+use crate::{Error, FormatVersion, PartitionField, PartitionSpec, Result, Schema, SnapshotId, Transform};
 
 /// Builds one manifest in memory: files of one partition spec, and either data or deletes. The
 /// [module](crate::manifest) has an example.
@@ -110,8 +110,9 @@ impl ManifestWriter {
 
     fn add_new(&mut self, file: &DataFile, sequence_number: Option<i64>) -> Result<()> {
         file.validate()?;
-        let mut transforms = self.settings.spec.fields().iter().map(|field| field.transform());
-        if let Some(unknown) = transforms.find(|transform| matches!(transform, Transform::Unknown(_))) {
+        let is_unknown =
+            |field: &&PartitionField| matches!(field.transform(), Transform::Unknown(_)) || field.source_id().is_none();
+        if let Some(unknown) = self.settings.spec.fields().iter().find(is_unknown).map(PartitionField::transform) {
             return Err(Error::unsupported(format_args!("adding files partitioned by the transform {unknown}")));
         }
         let is_position_file = file.content == FileContent::PositionDeletes && !file.is_deletion_vector();

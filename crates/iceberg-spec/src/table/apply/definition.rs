@@ -1,5 +1,7 @@
 //! Updates to a table's schemas, partition specs and sort orders.
 
+use std::collections::HashSet;
+
 use super::Draft;
 use crate::update::{next_id, or_last_added, register_schema};
 use crate::{
@@ -22,12 +24,12 @@ impl Draft {
     }
 
     pub(super) fn remove_schemas(&mut self, ids: &[SchemaId]) -> Result<()> {
-        let current = self.table.current_schema.id();
+        let (current, ids) = (self.table.current_schema.id(), HashSet::<_>::from_iter(ids));
         if ids.contains(&current) {
             return Err(Error::invalid(format_args!("cannot remove schema {current}: it is the current one")));
         }
-        self.removed_schemas.extend(ids.iter().filter(|id| self.table.schema(**id).is_some()));
-        self.table.schemas.retain(|schema| !ids.contains(&schema.id()));
+        let removed = self.table.schemas.extract_if(.., |schema| ids.contains(&schema.id()));
+        self.removed_schemas.extend(removed.map(|schema| schema.id()));
         Ok(())
     }
 
@@ -83,7 +85,7 @@ impl Draft {
     }
 
     pub(super) fn remove_specs(&mut self, ids: &[SpecId]) -> Result<()> {
-        let default = self.table.default_spec.id();
+        let (default, ids) = (self.table.default_spec.id(), HashSet::<_>::from_iter(ids));
         if ids.contains(&default) {
             return Err(Error::invalid(format_args!("cannot remove partition spec {default}: it is the default one")));
         }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{EncryptionKey, MetadataLogEntry, SnapshotLogEntry, TableMetadata, now_ms, properties};
+use super::{EncryptionKey, MetadataLogEntry, SnapshotLogEntry, TableMetadata, properties};
+use crate::ambient::{new_uuid, now_ms};
 use crate::internal::Extra;
 use crate::update::{TableUpdate, checked_location};
 use crate::{
@@ -59,6 +60,7 @@ impl Draft {
         // Java refuses to load a file that is dated before its own logs, so a slow clock must not turn time back.
         let last_logged = table.snapshot_log.last().map_or(i64::MIN, SnapshotLogEntry::timestamp_ms);
         table.last_updated_ms = now_ms().max(table.last_updated_ms.max(last_logged).saturating_add(1));
+        table.lagging = Default::default();
         Self {
             original: (table.current_schema.clone(), table.default_spec.clone(), table.default_sort_order.clone()),
             original_snapshot: table.current_snapshot().map(super::Snapshot::id),
@@ -83,6 +85,7 @@ impl Draft {
             last_column_id: FieldId(0),
             last_partition_id: FieldId(PartitionSpec::FIRST_FIELD_ID.0 - 1),
             next_row_id: 0,
+            lagging: Default::default(),
             schemas: Vec::new(),
             current_schema: Schema::new([])?.with_id(i32::MIN),
             specs: Vec::new(),
@@ -107,7 +110,7 @@ impl Draft {
         checked_location(&self.table.location)?;
         self.settle_definition()?;
         self.settle_snapshot_log()?;
-        self.table.uuid.get_or_insert_with(Uuid::new_v4);
+        self.table.uuid.get_or_insert_with(new_uuid);
         Ok(self.table)
     }
 

@@ -80,6 +80,9 @@ impl Draft {
 
     pub(super) fn set_ref(&mut self, name: &str, reference: &SnapshotRef) -> Result<()> {
         reference.validate(name)?;
+        if reference.snapshot_id() == NO_SNAPSHOT {
+            return Err(Error::invalid(format_args!("cannot set the reference {name:?}: -1 stands for no snapshot")));
+        }
         self.require_snapshot(reference.snapshot_id(), format_args!("set the reference {name:?}"))?;
         Arc::make_mut(&mut self.table.refs).insert(name.to_owned(), reference.clone());
         Ok(())

@@ -1,14 +1,14 @@
 //! Reading table metadata, in every form that writers have given it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, de};
 use uuid::Uuid;
 
 use crate::internal::Extra;
-use crate::table::file::{self, Identity, or_default, strings};
+use crate::table::counters::Lagging;
+use crate::table::file::{self, Identity, distinct, or_default, strings};
 use crate::table::metadata::positions;
 use crate::table::snapshot::NO_SNAPSHOT;
 use crate::table::{
@@ -37,7 +37,7 @@ impl TableMetadata {
                     return Err(Error::invalid("this is the metadata of a view, not of a table"));
                 }
                 identity.format_version.map(FormatVersion::try_from).transpose()?;
-                Err(Error::corrupt(INVALID).with_source(error))
+                Err(file::with_json_cause(Error::corrupt(INVALID), error))
             }
         }
     }
@@ -105,21 +105,32 @@ impl Document {
             return Err(missing("next-row-id"));
         }
 
-        // A counter that lags behind what is in use would hand out the same number twice.
+        let mut lagging = Lagging::default();
         let columns = self.schemas.iter().map(Schema::highest_field_id);
         let partition_fields = self.partition_specs.iter().flat_map(PartitionSpec::fields).map(PartitionField::id);
         let sequence_numbers = self.snapshots.iter().map(Snapshot::sequence_number);
+        let row_ids = self.snapshots.iter().filter_map(|it| it.first_row_id()?.checked_add(it.added_rows()?));
+        let stated_row_id = self.next_row_id.filter(|_| self.format_version >= FormatVersion::V3);
         let no_partition_field = FieldId(PartitionSpec::FIRST_FIELD_ID.0 - 1);
 
         Ok(TableMetadata {
             format_version: self.format_version,
             uuid: self.table_uuid,
             location: self.location,
-            last_sequence_number: sequence_numbers.fold(self.last_sequence_number.unwrap_or(0), Ord::max),
+            last_sequence_number: lagging.raise(
+                "last-sequence-number",
+                (self.last_sequence_number, 0),
+                sequence_numbers,
+            ),
             last_updated_ms: self.last_updated_ms,
-            last_column_id: columns.fold(self.last_column_id, Ord::max),
-            last_partition_id: partition_fields.fold(self.last_partition_id.unwrap_or(no_partition_field), Ord::max),
-            next_row_id: self.next_row_id.unwrap_or(0),
+            last_column_id: lagging.raise("last-column-id", (Some(self.last_column_id), FieldId(0)), columns),
+            last_partition_id: lagging.raise(
+                "last-partition-id",
+                (self.last_partition_id, no_partition_field),
+                partition_fields,
+            ),
+            next_row_id: lagging.raise("next-row-id", (stated_row_id, 0), row_ids),
+            lagging,
             schemas: self.schemas,
             current_schema,
             specs: self.partition_specs,
@@ -204,19 +215,6 @@ impl Document {
             None => Ok(()),
         }
     }
-}
-
-fn distinct<Id: Copy + Eq + Hash + std::fmt::Display>(
-    what: &str,
-    ids: impl Iterator<Item = Id>,
-) -> Result<HashSet<Id>> {
-    let mut seen = HashSet::new();
-    for id in ids {
-        if !seen.insert(id) {
-            return Err(Error::corrupt(format_args!("two {what} have the id {id}")));
-        }
-    }
-    Ok(seen)
 }
 
 fn missing(field: &str) -> Error {

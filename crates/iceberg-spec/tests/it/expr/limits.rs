@@ -64,6 +64,8 @@ fn nesting_past_the_limit_is_refused_without_overflowing_the_stack() {
         refusal(of_depth(many)),
         refusal(format!("{}ok{}", "(".repeat(many), ")".repeat(many))),
         refusal("not (ok and ".repeat(many)),
+        // Three levels for each pair of parentheses.
+        format!("{}ok{}", "ok or ok and not (".repeat(50), ")".repeat(50)).parse::<Expr>().unwrap_err().to_string(),
         serde_json::from_value::<BoundExpr>(json!(vec![json!({"and": 1}); many])).unwrap_err().to_string(),
     ];
     messages.iter().for_each(|message| assert!(message.contains("deeper than the limit of 128"), "{message}"));

@@ -174,12 +174,12 @@ fn metrics(rows: &[Option<Value>], omitted: u8) -> ColumnMetrics {
         .with_value_count(kept(0).then_some(rows.len() as u64))
         .with_null_count(kept(1).then_some(nulls as u64))
         .with_nan_count(kept(2).then_some((rows.len() - nulls - ordinary.len()) as u64))
-        .with_lower(ordinary.first().filter(|_| kept(3)).map(bytes))
-        .with_upper(ordinary.last().filter(|_| kept(4)).map(bytes))
+        .with_lower_bound(ordinary.first().filter(|_| kept(3)).map(bytes))
+        .with_upper_bound(ordinary.last().filter(|_| kept(4)).map(bytes))
 }
 
 fn file_of(partition: Vec<Option<Value>>, metrics: ColumnMetrics) -> DataFile {
-    let file = DataFile::builder("a.parquet", FileFormat::Parquet).record_count(1).file_size_in_bytes(1);
+    let file = DataFile::builder("a.parquet", FileFormat::Parquet).record_count(1).file_size(1);
     file.partition(SpecId(0), partition.into_iter().collect()).column_metrics([(1.into(), metrics)]).build().unwrap()
 }
 

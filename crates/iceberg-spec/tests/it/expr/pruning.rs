@@ -19,13 +19,16 @@ fn verdict(residual: BoundExpr) -> Option<bool> {
 }
 
 fn file() -> DataFileBuilder {
-    DataFile::builder("a.parquet", FileFormat::Parquet).record_count(10).file_size_in_bytes(1)
+    DataFile::builder("a.parquet", FileFormat::Parquet).record_count(10).file_size(1)
 }
 
 /// Ten values within these bounds, with nulls and NaNs not counted.
 fn between(lower: impl Into<Value>, upper: impl Into<Value>) -> ColumnMetrics {
     let bytes = |value: Value| value.to_bytes().unwrap();
-    ColumnMetrics::new().with_value_count(10).with_lower(bytes(lower.into())).with_upper(bytes(upper.into()))
+    ColumnMetrics::new()
+        .with_value_count(10)
+        .with_lower_bound(bytes(lower.into()))
+        .with_upper_bound(bytes(upper.into()))
 }
 
 /// Checks which rows each filter is proved to match, in a file with these metrics for one column.

@@ -11,7 +11,7 @@ use super::fixtures::{Committed, LOCATION, Table, file, files};
 /// Two existing entries and an added one, each in its own block.
 fn sample(codec: Codec) -> Committed {
     let table = Table::partitioned_by(V3, &[Type::String]);
-    let metrics = ColumnMetrics::new().with_value_count(300).with_lower(vec![1]).with_upper(vec![2, 3]);
+    let metrics = ColumnMetrics::new().with_value_count(300).with_lower_bound(vec![1]).with_upper_bound(vec![2, 3]);
     let file = file("f.parquet", 300).partition(SpecId(0), [Some("eu".into())].into_iter().collect());
     let file =
         file.column_metrics([(FieldId(1), metrics.clone()), (FieldId(2), metrics)]).split_offsets([4]).build().unwrap();

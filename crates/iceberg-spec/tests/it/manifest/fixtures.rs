@@ -128,24 +128,12 @@ pub(super) fn assert_views_agree(reader: &ManifestReader<'_>, entries: &[Manifes
         );
         assert_eq!(
             (view.content(), view.path(), view.format(), view.record_count(), view.file_size(), view.sort_order_id()),
-            (
-                file.content(),
-                file.file_path(),
-                file.file_format(),
-                file.record_count(),
-                file.file_size_in_bytes(),
-                file.sort_order_id()
-            )
+            (file.content(), file.path(), file.format(), file.record_count(), file.file_size(), file.sort_order_id())
         );
         assert_eq!((view.split_offsets(), view.equality_ids()), (file.split_offsets(), file.equality_ids()));
         assert_eq!(
             (view.referenced_data_file(), view.content_offset(), view.content_size(), view.is_encrypted()),
-            (
-                file.referenced_data_file(),
-                file.content_offset(),
-                file.content_size_in_bytes(),
-                file.key_metadata().is_some()
-            )
+            (file.referenced_data_file(), file.content_offset(), file.content_size(), file.key_metadata().is_some())
         );
         for id in file.column_metrics().map(|(id, _)| id).chain(columns.iter().copied()) {
             assert_eq!(view.metrics(id), if columns.contains(&id) { file.metrics(id) } else { Default::default() });
@@ -157,7 +145,7 @@ pub(super) fn assert_views_agree(reader: &ManifestReader<'_>, entries: &[Manifes
 }
 
 pub(super) fn file(name: &str, rows: u64) -> DataFileBuilder {
-    DataFile::builder(name, FileFormat::Parquet).record_count(rows).file_size_in_bytes(4096)
+    DataFile::builder(name, FileFormat::Parquet).record_count(rows).file_size(4096)
 }
 
 /// Data files with these numbers of rows.
@@ -171,7 +159,7 @@ pub(super) fn file_in(partition: impl IntoIterator<Item = Option<Value>>) -> Dat
 
 pub(super) fn vector() -> DataFileBuilder {
     let file = DataFile::builder("d.puffin", FileFormat::Puffin).content(FileContent::PositionDeletes);
-    file.record_count(2).file_size_in_bytes(300).referenced_data_file("f0.parquet").content_range(4, 44)
+    file.record_count(2).file_size(300).referenced_data_file("f0.parquet").content_range(4, 44)
 }
 
 /// An Avro file as `apache-avro` reads it, in JSON. Bytes are arrays of numbers.

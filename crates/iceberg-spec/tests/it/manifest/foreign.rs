@@ -12,7 +12,7 @@ use super::fixtures::{Committed, LOCATION, Parsed, Table, file, files, vector};
 fn sample() -> Committed {
     let metrics = |n: u64| {
         let counts = ColumnMetrics::new().with_size(900 * n).with_value_count(9).with_null_count(n).with_nan_count(0);
-        counts.with_lower(vec![n as u8]).with_upper(vec![200; 70])
+        counts.with_lower_bound(vec![n as u8]).with_upper_bound(vec![200; 70])
     };
     let in_partition = |region: &str| {
         file(region, 9)
@@ -107,8 +107,8 @@ fn null_and_negative_metrics_are_unknown() {
     });
     let entries = theirs.entries();
     let (first, second) = (entries[0].data_file().metrics(FieldId(1)), entries[0].data_file().metrics(FieldId(2)));
-    assert_eq!((first.lower(), first.null_count(), first.value_count()), (None, None, Some(9)));
-    assert_eq!((second.lower(), second.null_count()), (Some([2].as_slice()), Some(2)));
+    assert_eq!((first.lower_bound(), first.null_count(), first.value_count()), (None, None, Some(9)));
+    assert_eq!((second.lower_bound(), second.null_count()), (Some([2].as_slice()), Some(2)));
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn wrong_sizes_and_format_names_in_any_case_are_read() {
         file.records[0]["data_file"]["file_format"] = json!("Orc");
     });
     let file = theirs.entries().remove(0).into_data_file();
-    assert_eq!((file.file_size_in_bytes(), file.file_format()), (0, FileFormat::Orc));
+    assert_eq!((file.file_size(), file.format()), (0, FileFormat::Orc));
 }
 
 #[test]
@@ -132,11 +132,31 @@ fn an_entry_that_a_scan_could_misapply_is_an_error() {
     assert!(with(&data, "content", json!(3)).contains("3 is not a kind of file"));
     assert!(with(&data, "record_count", json!(-1)).ends_with("field 103 (record_count): it is negative"));
     assert!(with(&data, "file_format", json!("lance")).contains("\"lance\" is not supported"));
+    for other in [&data, &sample()] {
+        assert!(with(other, "file_format", json!("puffin")).ends_with("listed only as a deletion vector"));
+    }
     assert!(with(&sample(), "content", json!(0)).ends_with("a delete manifest lists a data file"));
     assert!(with(&sample(), "equality_ids", json!([])).ends_with("field 135 (equality_ids) is missing"));
     for name in ["referenced_data_file", "content_offset", "content_size_in_bytes"] {
         assert!(with(&vectors, name, Json::Null).ends_with(&format!("({name}) is missing")));
     }
+}
+
+#[test]
+fn fields_of_another_kind_of_file_are_ignored() {
+    let positions = [file("p.parquet", 1).content(FileContent::PositionDeletes).build().unwrap()];
+    let committed = Table::unpartitioned(V2).append(1, &positions).edit(|file| {
+        file.records[0]["data_file"]["equality_ids"] = json!([1]);
+        file.records[0]["data_file"]["sort_order_id"] = json!(0);
+    });
+    assert_eq!(committed.entries()[0].data_file(), &positions[0]);
+
+    let data = Table::unpartitioned(V3).append(1, &files(&[1]));
+    let strays =
+        [("referenced_data_file", json!("a")), ("content_offset", json!(4)), ("content_size_in_bytes", json!(9))];
+    let with_strays =
+        data.edit(|file| strays.into_iter().for_each(|(name, it)| file.records[0]["data_file"][name] = it));
+    assert_eq!(with_strays.entries(), data.entries());
 }
 
 #[test]
@@ -168,7 +188,7 @@ fn an_inline_manifest_is_described_as_its_list_would() {
 
     let inspected = ManifestFile::inspect(LOCATION, &committed.bytes, SnapshotId(8)).unwrap();
     assert_eq!(inspected, committed.edit_list(|list| list.records[0]["partitions"] = Json::Null).manifest());
-    assert_eq!((inspected.partition_spec_id(), inspected.added_snapshot_id()), (SpecId(3), Some(SnapshotId(7))));
+    assert_eq!((inspected.spec_id(), inspected.added_snapshot_id()), (SpecId(3), Some(SnapshotId(7))));
 }
 
 #[test]

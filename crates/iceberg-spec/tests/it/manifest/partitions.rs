@@ -172,6 +172,10 @@ fn files_cannot_be_added_under_an_unknown_transform() {
     let mut table = Table::partitioned_by(V2, &[Type::Int]);
     table.spec = PartitionSpec::new(0, [PartitionField::new(1000, "z", "zero".parse::<Transform>().unwrap(), 1)]);
     assert!(table.writer(1).add(&file_in([None])).unwrap_err().to_string().contains("transform zero"));
+
+    let of_two = json!({"fields": [{"name": "b", "transform": "bucket[4]", "source-ids": [1, 2]}]});
+    table.spec = serde_json::from_value(of_two).unwrap();
+    assert!(table.writer(1).add(&file_in([None])).unwrap_err().to_string().contains("transform bucket[4]"));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn column_metrics() -> impl Strategy<Value = ColumnMetrics> {
     let bound = || option::of(vec(any::<u8>(), 0..80));
     (count(), count(), count(), count(), bound(), bound()).prop_map(|(size, values, nulls, nans, lower, upper)| {
         let counts = ColumnMetrics::new().with_value_count(values).with_null_count(nulls).with_nan_count(nans);
-        counts.with_size(size).with_lower(lower).with_upper(upper)
+        counts.with_size(size).with_lower_bound(lower).with_upper_bound(upper)
     })
 }
 

@@ -104,10 +104,7 @@ fn the_length_is_that_of_the_finished_file() {
         files(&[9; 3000]).iter().for_each(|file| writer.add(file).unwrap());
         let estimate = writer.estimated_size();
         let committed = table.commit(1, writer);
-        assert_eq!(
-            (committed.manifest().manifest_length(), committed.entries().len()),
-            (committed.bytes.len() as u64, 3000)
-        );
+        assert_eq!((committed.manifest().file_size(), committed.entries().len()), (committed.bytes.len() as u64, 3000));
         assert!(estimate.abs_diff(committed.bytes.len() as u64) <= 64 << 10);
     }
     assert!("brotli".parse::<ManifestCodec>().is_err());
@@ -150,10 +147,10 @@ fn each_version_takes_its_own_kinds_of_deletes() {
 
 #[test]
 fn a_description_must_suit_its_content() {
-    let puffin = || DataFile::builder("d", FileFormat::Puffin).record_count(1).file_size_in_bytes(1);
+    let puffin = || DataFile::builder("d", FileFormat::Puffin).record_count(1).file_size(1);
     let unsound = [
         DataFile::builder("f", FileFormat::Parquet).record_count(1),
-        DataFile::builder("f", FileFormat::Parquet).file_size_in_bytes(1),
+        DataFile::builder("f", FileFormat::Parquet).file_size(1),
         file("", 1),
         file("f", u64::MAX),
         file("f", 1).content(EqualityDeletes),

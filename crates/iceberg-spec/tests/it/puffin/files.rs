@@ -46,20 +46,20 @@ fn read_all(file: &[u8]) -> Result<Vec<Vec<u8>>> {
 
 #[test]
 fn blobs_come_back_under_every_codec() {
-    for footer in [FooterCodec::None, FooterCodec::Lz4] {
-        let file = sample(footer, &[BlobCodec::None, BlobCodec::Lz4, BlobCodec::Zstd]);
+    for footer in [FooterCodec::Uncompressed, FooterCodec::Lz4] {
+        let file = sample(footer, &[BlobCodec::Uncompressed, BlobCodec::Lz4, BlobCodec::Zstd]);
         let reader = PuffinReader::new(LOCATION, file.bytes()).unwrap();
         assert_eq!((reader.blobs(), reader.properties()["owner"].as_str()), (file.blobs(), "tests"));
         assert_eq!(read_all(file.bytes()).unwrap(), [CONTENTS; 3]);
         assert_eq!(file.bytes()[file.bytes().len() - 8], u8::from(footer == FooterCodec::Lz4));
     }
-    assert!(read_all(sample(FooterCodec::None, &[]).bytes()).unwrap().is_empty());
+    assert!(read_all(sample(FooterCodec::Uncompressed, &[]).bytes()).unwrap().is_empty());
 }
 
 #[test]
 fn an_empty_blob_comes_back_under_every_codec() {
     let mut writer = PuffinWriter::new();
-    for codec in [BlobCodec::None, BlobCodec::Lz4, BlobCodec::Zstd] {
+    for codec in [BlobCodec::Uncompressed, BlobCodec::Lz4, BlobCodec::Zstd] {
         writer.add_blob(sketch().with_codec(codec), &[]).unwrap();
     }
     assert_eq!(read_all(writer.finish().unwrap().bytes()).unwrap(), [b""; 3]);
@@ -67,7 +67,7 @@ fn an_empty_blob_comes_back_under_every_codec() {
 
 #[test]
 fn compressed_frames_state_their_contents_size() {
-    let file = sample(FooterCodec::None, &[BlobCodec::Lz4, BlobCodec::Zstd]);
+    let file = sample(FooterCodec::Uncompressed, &[BlobCodec::Lz4, BlobCodec::Zstd]);
     let [lz4, zstd] = [0, 1].map(|i| &file.bytes()[file.blobs()[i].offset() as usize..]);
     assert_eq!(lz4[6..14], (CONTENTS.len() as u64).to_le_bytes());
     assert_eq!(zstd::zstd_safe::get_frame_content_size(zstd).unwrap(), Some(CONTENTS.len() as u64));
@@ -143,7 +143,7 @@ fn unknown_codecs_and_flags_are_refused_by_name() {
     assert_eq!(PuffinReader::new(LOCATION, &file).unwrap().blobs().len(), 1);
     assert!(read_all(&file).unwrap_err().to_string().ends_with("\"brotli\" is not supported"));
 
-    let mut flagged = sample(FooterCodec::None, &[]).into_bytes();
+    let mut flagged = sample(FooterCodec::Uncompressed, &[]).into_bytes();
     let flags = flagged.len() - 8;
     flagged[flags] = 2;
     assert!(read_all(&flagged).unwrap_err().to_string().contains("unknown flags [02, 00, 00, 00]"));
@@ -159,7 +159,7 @@ fn a_blob_must_lie_between_the_magic_and_the_footer() {
 #[test]
 fn a_compressed_blob_that_stops_early_is_an_error() {
     for (codec, name) in [(BlobCodec::Lz4, "lz4"), (BlobCodec::Zstd, "zstd")] {
-        let file = sample(FooterCodec::None, &[codec]);
+        let file = sample(FooterCodec::Uncompressed, &[codec]);
         let stored = &file.bytes()[4..file.blobs()[0].range().end as usize];
         for len in 0..stored.len() {
             let cut = by_hand(&stored[..len], &footer_of_one(len, json!({"compression-codec": name})));
@@ -170,8 +170,8 @@ fn a_compressed_blob_that_stops_early_is_an_error() {
 
 #[test]
 fn a_file_cut_anywhere_is_an_error_that_names_it() {
-    for footer in [FooterCodec::None, FooterCodec::Lz4] {
-        let file = sample(footer, &[BlobCodec::None]).into_bytes();
+    for footer in [FooterCodec::Uncompressed, FooterCodec::Lz4] {
+        let file = sample(footer, &[BlobCodec::Uncompressed]).into_bytes();
         for len in 0..file.len() {
             let error = read_all(&file[..len]).unwrap_err();
             assert_eq!((error.kind(), error.file()), (ErrorKind::CorruptFile, Some(LOCATION)));

@@ -1,6 +1,7 @@
 use std::io::Write;
 
 use sastrugi_spec::ErrorKind::{CorruptFile, InvalidInput};
+use sastrugi_spec::limits::MAX_JSON_DEPTH;
 
 use super::*;
 
@@ -49,6 +50,13 @@ fn deep_nesting_is_an_error_and_no_stack_overflow() {
 }
 
 #[test]
+fn json_nests_exactly_as_deep_as_the_limit_says() {
+    let of_depth = |depth| load(&document(json!({"future": (1..depth).fold(json!(0), |inner, _| json!([inner]))})));
+    of_depth(MAX_JSON_DEPTH).unwrap();
+    assert_fails(of_depth(MAX_JSON_DEPTH + 1), CorruptFile, &format!("deeper than the limit of {MAX_JSON_DEPTH}"));
+}
+
+#[test]
 fn extreme_numbers_never_panic_a_commit() {
     for extreme in [i64::MIN, i64::MAX] {
         let mut file = document(json!({
@@ -76,7 +84,7 @@ fn metadata_log_keeps_the_latest_files() {
         times.push(table.last_updated_ms());
         table = table.next_version(file, &[]).unwrap();
     }
-    let log: Vec<_> = table.metadata_log().iter().map(|entry| (entry.metadata_file(), entry.timestamp_ms())).collect();
+    let log: Vec<_> = table.metadata_log().iter().map(|entry| (entry.path(), entry.timestamp_ms())).collect();
     assert_eq!(log, [("b", times[1]), ("c", times[2])]);
 
     let updates = [("write.metadata.previous-versions-max".to_owned(), "0".to_owned())].into();
@@ -86,7 +94,7 @@ fn metadata_log_keeps_the_latest_files() {
 #[test]
 fn metadata_log_holds_a_hundred_files_by_default() {
     let table = (0..120).fold(table(json!({})), |table, n| table.next_version(&n.to_string(), &[]).unwrap());
-    assert_eq!((table.metadata_log().len(), table.metadata_log()[0].metadata_file()), (100, "20"));
+    assert_eq!((table.metadata_log().len(), table.metadata_log()[0].path()), (100, "20"));
 }
 
 #[test]

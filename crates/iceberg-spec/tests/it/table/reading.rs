@@ -123,14 +123,15 @@ fn decimal_type_is_read_with_or_without_a_space() {
 fn time_travel_follows_the_log_even_when_it_is_out_of_order() {
     let log = [(10, 1000), (20, 3000), (10, 2500), (20, 4000), (10, 4000)];
     let table = table(json!({"snapshot-log": log.map(|(id, at)| json!({"snapshot-id": id, "timestamp-ms": at}))}));
-    let found = [999, 1000, 2000, 2999, 3000, 3999, 4000].map(|at| table.snapshot_as_of(at).map(|found| found.id().0));
+    let found =
+        [999, 1000, 2000, 2999, 3000, 3999, 4000].map(|at| table.snapshot_as_of_ms(at).map(|found| found.id().0));
     assert_eq!(found, [None, Some(10), Some(10), Some(10), Some(20), Some(20), Some(10)]);
 }
 
 #[test]
 fn time_travel_to_an_expired_snapshot_finds_nothing_rather_than_an_older_one() {
     let log = [(10, 1000), (15, 1500), (20, 2000)].map(|(id, at)| json!({"snapshot-id": id, "timestamp-ms": at}));
-    assert_eq!(table(json!({"snapshot-log": log})).snapshot_as_of(1700), None);
+    assert_eq!(table(json!({"snapshot-log": log})).snapshot_as_of_ms(1700), None);
 }
 
 #[test]
@@ -220,6 +221,37 @@ fn metadata_that_contradicts_itself_is_corrupt() {
 fn counters_never_lag_behind_what_is_in_use() {
     let table = table(json!({"last-column-id": 1, "last-sequence-number": 0}));
     assert_eq!((table.last_column_id(), table.next_sequence_number()), (FieldId(2), 3));
+}
+
+#[test]
+fn row_ids_start_after_those_of_every_snapshot_and_at_zero_after_an_upgrade() {
+    let mut lagging = document(json!({"format-version": 3, "next-row-id": 5}));
+    (lagging["snapshots"][0]["first-row-id"], lagging["snapshots"][0]["added-rows"]) = (json!(5), json!(7));
+    assert_eq!(load(&lagging).unwrap().next_row_id(), Some(12));
+
+    let upgrade = json!([{"action": "upgrade-format-version", "format-version": 3}]);
+    assert_eq!(apply(&table(json!({"next-row-id": 5})), upgrade).unwrap().next_row_id(), Some(0));
+}
+
+#[test]
+fn a_snapshot_numbered_minus_one_cannot_become_current() {
+    let mut file = document(json!({}));
+    file["snapshots"][0]["snapshot-id"] = json!(-1);
+    let update = json!([{"action": "set-snapshot-ref", "ref-name": "main", "type": "branch", "snapshot-id": -1}]);
+    assert_fails(
+        apply(&load(&file).unwrap(), update),
+        sastrugi_spec::ErrorKind::InvalidInput,
+        "stands for no snapshot",
+    );
+}
+
+#[test]
+fn a_snapshot_with_a_manifest_list_has_no_inline_manifests() {
+    let mut file = document(json!({}));
+    file["snapshots"][0]["manifests"] = json!(["m.avro"]);
+    let table = load(&file).unwrap();
+    assert!(table.snapshots()[0].inline_manifests().is_empty());
+    assert_eq!(written(&table)["snapshots"][0].get("manifests"), None);
 }
 
 #[test]

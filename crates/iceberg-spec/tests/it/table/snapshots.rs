@@ -25,7 +25,7 @@ fn snapshot_is_current_from_its_own_timestamp() {
     let base = table(json!({}));
     let table = base.apply(&on_main(snapshot(&base, 30).timestamp_ms(3000))).unwrap();
     assert_eq!((table.last_sequence_number(), log(&table)), (3, vec![10, 20, 30]));
-    assert_eq!(table.snapshot_as_of(3000), table.current_snapshot());
+    assert_eq!(table.snapshot_as_of_ms(3000), table.current_snapshot());
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::hybrid::Hybrid;
 use super::page::{Encoded, split};
 use super::select::{bits_where, retain};
 use super::{FlatColumn, damaged};
-use crate::parquet::chunks::Pages;
+use crate::parquet::pages::Pages;
 use crate::parquet::undecodable;
 use crate::read::Rows;
 

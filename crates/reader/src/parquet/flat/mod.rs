@@ -27,7 +27,7 @@ use self::numbers::Numbers;
 use self::offsets::Offsets;
 use self::strings::Strings;
 use self::views::Views;
-use super::chunks::Pages;
+use super::pages::Pages;
 use crate::read::Rows;
 
 /// Decodes one column of one row group, from front to back.

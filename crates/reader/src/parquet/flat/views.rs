@@ -42,12 +42,9 @@ fn extend_views(out: &mut Vec<u128>, page: &[u8], buffer: usize, spans: &[Span])
 
 impl Layout for Views {
     fn set_dictionary(&mut self, page: &Buffer, spans: &[Span]) {
-        // A second dictionary would leave the views of the first pointing into it, so it is left empty, and fails.
-        self.dictionary.clear();
-        if !self.uses_dictionary {
-            extend_views(&mut self.dictionary, page, 0, spans);
-            self.dictionary_page = page.clone();
-        }
+        // Views of an earlier one would point into this one, but `Pages` refuses a second dictionary.
+        extend_views(&mut self.dictionary, page, 0, spans);
+        self.dictionary_page = page.clone();
     }
 
     fn take_keys(&mut self, keys: &[u32]) -> Result<()> {

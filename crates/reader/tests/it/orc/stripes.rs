@@ -34,7 +34,7 @@ async fn only_the_streams_of_wanted_columns_are_fetched() {
     let (fixture, file) = table(schema("id long, padding binary"), numbers(100_000, None), 30).await;
     let (found, metrics) = read(fixture.scan().select(["id"])).await;
     assert_eq!((found, metrics.row_groups_read()), (numbered(0..30), 3));
-    assert!(metrics.bytes_read() < file.file_size_in_bytes() / 20, "{metrics:?}");
+    assert!(metrics.bytes_read() < file.file_size() / 20, "{metrics:?}");
     assert_eq!(rows(fixture.scan().select(["_pos"]).batch_size(4)).await, numbered(0..30));
 }
 
@@ -57,7 +57,7 @@ async fn a_stripe_belongs_to_one_split_and_keeps_its_positions() {
 async fn a_wrong_recorded_size_does_not_matter() {
     for (padding, recorded) in [(0, 5), (0, 1 << 30), (50_000, 5), (50_000, 700_000), (50_000, 1 << 30)] {
         let mut fixture = Fixture::new(schema("id long")).await;
-        fixture.add(fixture.file(FileFormat::Orc, numbers(padding, None), 30).await.file_size_in_bytes(recorded)).await;
+        fixture.add(fixture.file(FileFormat::Orc, numbers(padding, None), 30).await.file_size(recorded)).await;
         assert_eq!(rows(fixture.scan()).await, numbered(0..30));
     }
 }
@@ -67,7 +67,7 @@ async fn delete_files_may_be_orc() {
     let mut fixture = Fixture::new(schema("id long")).await;
     let data = fixture.add(fixture.file(FileFormat::Orc, numbers(0, None), 30).await).await;
     let positions = raw_batch(vec![
-        (0, "file_path", Arc::new(StringArray::from(vec![data.file_path(); 25]))),
+        (0, "file_path", Arc::new(StringArray::from(vec![data.path(); 25]))),
         (0, "pos", Arc::new(Int64Array::from_iter_values(0..25))),
     ]);
     let positions = with_ids(&written(&[positions], None), &[FieldId::DELETE_FILE_PATH.0, FieldId::DELETE_POS.0]);
@@ -208,13 +208,13 @@ async fn a_file_cut_anywhere_is_an_error_and_no_damage_causes_a_panic() {
     for (columns, bytes, rows) in files {
         let (fixture, file) = table(schema(columns), bytes.clone(), rows).await;
         for at in 0..bytes.len() {
-            std::fs::write(on_disk(file.file_path()), &bytes[..at]).unwrap();
+            std::fs::write(on_disk(file.path()), &bytes[..at]).unwrap();
             failure(&fixture).await;
 
             // ORC has no checksums, so some damage is just other values.
             let mut damaged = bytes.clone();
             damaged[at] ^= 0xc1;
-            std::fs::write(on_disk(file.file_path()), damaged).unwrap();
+            std::fs::write(on_disk(file.path()), damaged).unwrap();
             match fixture.scan().collect().await {
                 Ok(batches) => assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), rows),
                 Err(_) => _ = failure(&fixture).await,

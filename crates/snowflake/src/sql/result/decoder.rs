@@ -1,7 +1,7 @@
 //! One chunk's bytes to batches.
 
 use std::borrow::Cow;
-use std::io::Read;
+
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -9,12 +9,13 @@ use arrow_schema::{Schema, SchemaRef};
 use base64::prelude::*;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
+use sastrugi_spec::internal::decompress_within;
+use sastrugi_spec::limits::MAX_SNOWFLAKE_REPLY_BYTES;
 use sastrugi_spec::{Error, Result};
 use serde::Deserialize;
 
 use super::column::{Decoding, Kind, RowType};
 use super::{Payload, arrow, ipc, json};
-use crate::sql::http::MAX_REPLY_BYTES;
 
 pub(in crate::sql) struct Decoder {
     schema: SchemaRef,
@@ -103,7 +104,5 @@ fn inflate(bytes: Bytes) -> Result<Bytes> {
     if !bytes.starts_with(&[0x1f, 0x8b]) {
         return Ok(bytes);
     }
-    let mut plain = Vec::new();
-    MultiGzDecoder::new(&*bytes).take(MAX_REPLY_BYTES as u64 + 1).read_to_end(&mut plain).map_err(Error::corrupt)?;
-    if plain.len() > MAX_REPLY_BYTES { Err(Error::corrupt("it is larger than 1 GiB")) } else { Ok(plain.into()) }
+    decompress_within(MAX_SNOWFLAKE_REPLY_BYTES, || Ok(MultiGzDecoder::new(&*bytes))).map(Bytes::from)
 }

@@ -10,6 +10,8 @@ use arrow_ipc::reader::read_record_batch;
 use arrow_schema::{DataType, Fields, Schema};
 use sastrugi_spec::{Error, Result};
 
+use super::ipc_checks::{check_batch, check_schema};
+
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
 /// The batches of a stream. No bytes at all count as a stream with none.
@@ -27,8 +29,12 @@ pub(super) fn read_stream(mut rest: Buffer) -> Result<Vec<RecordBatch>> {
         let message = arrow_ipc::root_as_message(&header).map_err(Error::corrupt)?;
         let body = take(&mut rest, message.bodyLength())?;
         match (message.header_as_schema(), message.header_as_record_batch(), &schema) {
-            (Some(sent), ..) => schema = Some(Arc::new(Schema::new(nullable(fb_to_schema(sent).fields())))),
+            (Some(sent), ..) => {
+                check_schema(sent, header.len())?;
+                schema = Some(Arc::new(Schema::new(nullable(fb_to_schema(sent).fields()))));
+            }
             (_, Some(batch), Some(schema)) => {
+                check_batch(batch, schema.fields(), header.len(), body.len())?;
                 let batch =
                     read_record_batch(&body, batch, Arc::clone(schema), &HashMap::new(), None, &message.version());
                 batches.push(batch.map_err(Error::corrupt)?);

@@ -4,9 +4,11 @@ mod arrow;
 mod column;
 mod decoder;
 mod ipc;
+mod ipc_checks;
 mod json;
 mod nested;
 mod number;
+pub(super) mod offline;
 mod time;
 
 use std::sync::Arc;
@@ -17,12 +19,12 @@ use futures::future::{BoxFuture, ready};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::compute;
 use serde_json::value::RawValue;
 
 pub(super) use self::column::{Decoding, RowType};
 pub(super) use self::decoder::Decoder;
 pub(super) use self::number::decimal_text;
-use super::http::blocking;
 
 /// How many chunks are being fetched or decoded at once.
 const CHUNKS_AHEAD: usize = 4;
@@ -78,7 +80,7 @@ impl ResultSet {
 async fn read_chunk(index: usize, chunk: Chunk, decoder: Arc<Decoder>) -> Result<Vec<RecordBatch>> {
     let reading = async {
         let payload = chunk.fetch.await?;
-        let batches = blocking(move || decoder.decode(payload)).await?;
+        let batches = compute(move || decoder.decode(payload)).await?;
         expect_rows(chunk.rows, row_count(&batches)).map(|()| batches)
     };
     reading.await.map_err(|error| error.context(format_args!("chunk {index}")))

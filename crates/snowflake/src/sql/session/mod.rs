@@ -5,6 +5,7 @@ mod login;
 mod query;
 mod state;
 
+use std::iter::once;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -64,6 +65,7 @@ impl Session {
 
     async fn exchange(&self, statement: &Statement) -> Result<Option<(Arc<Link>, Envelope)>> {
         let effect = if statement.is_script { Effect::Unknown } else { Effect::of(statement.text()) };
+        let in_script = || Effect::of_transactions_in(if statement.is_script { statement.text() } else { "" });
         let mut may_start_over = self.settings.relogin;
         loop {
             let link = self.link().await?;
@@ -75,7 +77,7 @@ impl Session {
             }
             let error = match query::run(&link, statement, self.sequence.fetch_add(1, Ordering::Relaxed)).await {
                 Ok(envelope) => {
-                    self.state().ran(effect);
+                    once(effect).chain(in_script()).for_each(|effect| self.state().ran(effect));
                     return Ok(Some((link, envelope)));
                 }
                 Err(error) => error,
@@ -83,7 +85,8 @@ impl Session {
             if !SqlError::of(&error).is_some_and(SqlError::ends_session) {
                 let may_have_begun = error.kind() == ErrorKind::CommitStateUnknown || statement.is_script;
                 if may_have_begun && !matches!(effect, Effect::Commit | Effect::Rollback) {
-                    self.state().ran(effect);
+                    let opened = in_script().filter(|effect| *effect == Effect::Begin);
+                    once(effect).chain(opened).for_each(|effect| self.state().ran(effect));
                 }
                 return Err(error);
             }

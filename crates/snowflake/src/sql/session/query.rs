@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use futures::FutureExt;
 use percent_encoding::utf8_percent_encode;
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName};
 use sastrugi_spec::Result;
+use sastrugi_spec::internal::now_ms;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, json};
@@ -19,8 +19,9 @@ use crate::sql::Statement;
 use crate::sql::api::PATH_SEGMENT;
 use crate::sql::effect::Effect;
 use crate::sql::error::{bad_reply, unknown_outcome};
-use crate::sql::http::{Attempts, Http, Reply, secret_header};
+use crate::sql::http::{Attempts, Http, secret_header};
 use crate::sql::on_drop::OnDrop;
+use crate::sql::reply::Reply;
 use crate::sql::result::{Chunk, Payload, ResultSet, RowType};
 
 const FAILED: &str = "the statement failed";
@@ -57,14 +58,14 @@ struct RemoteChunk {
 
 /// Runs a statement to its end. If the end is not seen, Snowflake is asked to cancel it.
 pub(super) async fn run(link: &Arc<Link>, statement: &Statement, sequence: u64) -> Result<Envelope> {
-    let (id, now) = (Uuid::new_v4().to_string(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+    let (id, now) = (Uuid::new_v4().to_string(), now_ms());
     let mut parameters = Map::new();
     parameters.extend(statement.is_script.then(|| ("MULTI_STATEMENT_COUNT".to_owned(), 0.into())));
     parameters
         .extend(statement.timeout_seconds().map(|limit| ("STATEMENT_TIMEOUT_IN_SECONDS".to_owned(), json!(limit))));
     let mut body = json!({
         "sqlText": statement.text(), "asyncExec": false, "sequenceId": sequence, "parameters": parameters,
-        "querySubmissionTime": now.as_millis(),
+        "querySubmissionTime": now,
     });
     statement.bindings()?.into_iter().for_each(|bindings| body["bindings"] = bindings);
 
@@ -73,9 +74,9 @@ pub(super) async fn run(link: &Arc<Link>, statement: &Statement, sequence: u64) 
         let request = link.request_accepting(Method::POST, "queries/v1/query-request", accept);
         let request = request.query(&[("requestId", &id)]).json(&body);
         let retry = [
-            ("retryCount", u128::from(attempts.sent)),
-            ("retryReason", u128::from(attempts.last_status)),
-            ("clientStartTime", now.as_millis()),
+            ("retryCount", i64::from(attempts.sent)),
+            ("retryReason", i64::from(attempts.last_status)),
+            ("clientStartTime", now),
         ];
         if attempts.sent > 0 { request.query(&retry.map(|(key, value)| (key, value.to_string()))) } else { request }
     };

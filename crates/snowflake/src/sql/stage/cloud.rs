@@ -13,7 +13,8 @@ use serde_json::{Value as Json, json};
 
 use super::encrypt::{Keys, Sealed};
 use crate::sql::error::bad_reply;
-use crate::sql::http::{Reply, secret_header};
+use crate::sql::http::secret_header;
+use crate::sql::reply::Reply;
 
 const OBJECT_KEY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -79,6 +80,11 @@ impl StageInfo {
 
     fn bucket_url(&self, cloud: Cloud, bucket: &str) -> Result<String> {
         let (end_point, region) = (given(&self.end_point).map(|it| it.trim_end_matches('/')), self.region());
+        // These become parts of a host name, which any other character could end.
+        let is_plain = |text: &&str| text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
+        if ![bucket, region, given(&self.storage_account).unwrap_or_default()].iter().all(is_plain) {
+            return Err(bad_reply("its bucket, region or storage account is not a name"));
+        }
         let regional = self.use_regional_url == Some(true);
         Ok(match (cloud, end_point) {
             (_, Some(origin)) if origin.contains("://") => format!("{origin}/{bucket}"),

@@ -7,6 +7,7 @@ mod path;
 use bytes::Bytes;
 use reqwest::Method;
 use sastrugi_spec::{Error, Result};
+use sastrugi_storage::internal::compute;
 use serde::Deserialize;
 
 use self::cloud::StageInfo;
@@ -14,7 +15,6 @@ pub use self::cloud::upload_url;
 use self::encrypt::Material;
 pub use self::path::StagePath;
 use super::Statement;
-use super::http::blocking;
 use super::session::Session;
 use crate::dialect::string_literal;
 
@@ -57,7 +57,7 @@ pub(super) async fn put(session: &Session, folder: &StagePath, name: &str, conte
         let leave: Leave = session.request_transfer(&statement).await?;
         let (stage, material, content) = (&leave.stage_info, leave.material(), content.clone());
         let url = http.storage_url(&stage.url(name)?)?;
-        let file = blocking(move || encrypt::seal(content, material.as_ref())).await?;
+        let file = compute(move || encrypt::seal(content, material.as_ref())).await?;
         let request = || {
             let request = http.storage(Method::PUT, url.clone(), file.body.len() as u64);
             // An empty body would otherwise go without a length, which S3 and Azure refuse.

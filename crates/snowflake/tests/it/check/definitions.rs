@@ -106,8 +106,7 @@ async fn files_must_be_under_the_volume_in_any_spelling() {
     ];
     for (path, volume, is_inside) in cases {
         let (_warehouse, table) = create("id: long", V2).await;
-        let table =
-            add(&table, DataFile::builder(path, FileFormat::Parquet).record_count(1).file_size_in_bytes(1)).await;
+        let table = add(&table, DataFile::builder(path, FileFormat::Parquet).record_count(1).file_size(1)).await;
         assert!(assert_finds(&table, Metadata, Kind::OutsideTableLocation, "outside").await.is_readable());
         // The table's own metadata is on this disk, which makes three files.
         let report = Check::new(&table).volume_url(volume).await.unwrap();
@@ -123,6 +122,6 @@ async fn files_must_be_under_the_volume_in_any_spelling() {
 #[tokio::test]
 async fn an_azure_location_needs_its_account() {
     let (_warehouse, table) = create("id: long", V2).await;
-    let file = DataFile::builder("abfs://box/f.parquet", FileFormat::Parquet).record_count(1).file_size_in_bytes(1);
+    let file = DataFile::builder("abfs://box/f.parquet", FileFormat::Parquet).record_count(1).file_size(1);
     assert_finds(&add(&table, file).await, Metadata, Kind::AzureLocationWithoutAccount, "no account").await;
 }

@@ -1,6 +1,10 @@
 //! Findings that need a file's footer or its values.
 
 use parquet::data_type::{ByteArrayType, DoubleType, Int32Type, Int64Type};
+use parquet::file::metadata::ParquetMetaDataWriter;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use sastrugi_snowflake::check::Depth::{Data, Footers};
 use sastrugi_snowflake::check::{Check, FindingKind as Kind};
 use sastrugi_spec::FieldId;
@@ -79,7 +83,7 @@ async fn missing_damaged_and_encrypted_files_block() {
 #[tokio::test]
 async fn a_manifest_must_have_the_size_and_row_count_of_its_file() {
     let (_warehouse, table) = create("id: long", V2).await;
-    let table = add(&table, store(&table, longs(&[1, 2]), 3).await.file_size_in_bytes(9)).await;
+    let table = add(&table, store(&table, longs(&[1, 2]), 3).await.file_size(9)).await;
     assert_finds(&table, Footers, Kind::WrongStatistics, "row count").await;
     assert_finds(&table, Footers, Kind::WrongStatistics, "size").await;
 }
@@ -88,12 +92,12 @@ async fn a_manifest_must_have_the_size_and_row_count_of_its_file() {
 async fn a_manifests_metrics_must_be_true_of_the_values() {
     let bound = |value: f64| value.to_le_bytes().to_vec();
     let right = ColumnMetrics::new().with_value_count(4).with_null_count(1).with_nan_count(1);
-    let right = right.with_lower(bound(-0.0)).with_upper(bound(5.0));
+    let right = right.with_lower_bound(bound(-0.0)).with_upper_bound(bound(5.0));
     let cases = [
         (right.clone(), None),
         (right.clone().with_value_count(3).with_null_count(0), None),
-        (right.clone().with_lower(bound(0.1)), Some("bounds")),
-        (right.clone().with_upper(bound(4.9)), Some("bounds")),
+        (right.clone().with_lower_bound(bound(0.1)), Some("bounds")),
+        (right.clone().with_upper_bound(bound(4.9)), Some("bounds")),
         (right.clone().with_null_count(0), Some("counts")),
         (right.clone().with_nan_count(0), Some("counts")),
         (right.with_value_count(3), Some("counts")),
@@ -166,4 +170,26 @@ async fn row_ids_must_be_absent_from_appends_and_kept_by_compactions() {
     let table = table.append_files([old.clone()]).await.unwrap();
     let table = table.change_files().remove([old]).add([new]).operation(Operation::Replace).await.unwrap();
     assert_finds(&table, Footers, Kind::UnstableRowIds, "compacted rows").await;
+}
+
+#[tokio::test]
+async fn a_dictionary_offset_of_zero_is_no_damage() {
+    let schema = parse_message_type("message m { required int64 id = 1; }").unwrap();
+    let properties = WriterProperties::builder().set_dictionary_enabled(false).build();
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), properties.into()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int64Type>().write_batch(&[1, 2], None, None).unwrap();
+    column.close().unwrap();
+    let group = group.close().unwrap().as_ref().clone();
+    let chunk = group.column(0).clone().into_builder().set_dictionary_page_offset(Some(0)).build().unwrap();
+    let group = group.into_builder().set_column_metadata(vec![chunk]).build().unwrap();
+    let footer = file.finish().unwrap().into_builder().set_row_groups(vec![group]);
+    let mut bytes = file.inner().clone();
+    ParquetMetaDataWriter::new(&mut bytes, &footer.set_column_index(None).set_offset_index(None).build())
+        .finish()
+        .unwrap();
+
+    let (_warehouse, table) = create("id: long", V2).await;
+    assert_sound(&add(&table, store(&table, bytes, 2).await).await).await;
 }

@@ -7,7 +7,7 @@ use parquet::data_type::DataType;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use sastrugi_catalog::Table;
-use sastrugi_snowflake::check::{Check, Depth, FindingKind, Report, Severity};
+use sastrugi_snowflake::check::{Check, CheckReport, Depth, FindingKind, Severity};
 use sastrugi_spec::manifest::{DataFile, DataFileBuilder};
 use sastrugi_spec::{FileFormat, FormatVersion, Schema, Type};
 use sastrugi_testkit::Warehouse;
@@ -66,7 +66,7 @@ pub(super) fn parquet<T: DataType>(column: &str, values: &[T::T], levels: Option
 /// Stores a file in the table's folder, and starts its manifest entry.
 pub(super) async fn store(table: &Table, bytes: Vec<u8>, rows: u64) -> DataFileBuilder {
     let path = format!("{}/data/foreign.parquet", table.metadata().location());
-    let file = DataFile::builder(&path, FileFormat::Parquet).record_count(rows).file_size_in_bytes(bytes.len() as u64);
+    let file = DataFile::builder(&path, FileFormat::Parquet).record_count(rows).file_size(bytes.len() as u64);
     table.storage().write(&path, bytes.into()).await.unwrap();
     file
 }
@@ -89,7 +89,7 @@ pub(super) async fn assert_sound(table: &Table) {
 }
 
 /// At `depth` the check finds this kind and no other, and at the depth before it nothing.
-pub(super) async fn assert_finds(table: &Table, depth: Depth, kind: FindingKind, says: &str) -> Report {
+pub(super) async fn assert_finds(table: &Table, depth: Depth, kind: FindingKind, says: &str) -> CheckReport {
     if let Some(shallower) = [Depth::Footers, Depth::Metadata].into_iter().find(|other| *other < depth) {
         assert_eq!(Check::new(table).depth(shallower).await.unwrap().findings(), []);
     }

@@ -57,7 +57,7 @@ async fn files_in_other_formats_and_encrypted_ones_block() {
     for format in [FileFormat::Avro, FileFormat::Orc] {
         let (_warehouse, table) = with_rows(V2).await;
         let file = DataFile::builder(format!("{}/f", table.metadata().location()), format);
-        let table = add(&table, file.record_count(1).file_size_in_bytes(1)).await;
+        let table = add(&table, file.record_count(1).file_size(1)).await;
         assert_finds(&table, Metadata, Kind::NotParquet, &format.to_string()).await;
     }
     let (_warehouse, table) = with_rows(V2).await;
@@ -83,7 +83,7 @@ async fn a_file_listed_twice_blocks() {
     let table = table.append_files([file.clone()]).await.unwrap();
     let table = table.append_files([file.clone()]).without_duplicate_check().await.unwrap();
     let report = assert_finds(&table, Metadata, Kind::DuplicateFile, "more than once").await;
-    assert_eq!(report.findings()[0].example_files(), [file.file_path()]);
+    assert_eq!(report.findings()[0].example_files(), [file.path()]);
 }
 
 #[tokio::test]
@@ -104,7 +104,7 @@ async fn deletes_of_files_that_are_gone_are_a_warning() {
 async fn a_manifest_needs_its_header_keys() {
     for key in ["partition-spec-id", "format-version"] {
         let (warehouse, table) = with_rows(V2).await;
-        let path = first_manifest(&table).await.manifest_path().to_owned();
+        let path = first_manifest(&table).await.path().to_owned();
         let bytes = patched(table.storage().read(&path).await.unwrap().into(), key.as_bytes(), b"x");
         table.storage().write(&path, bytes.into()).await.unwrap();
         assert_finds(&warehouse.load("t").await, Metadata, Kind::IncompleteManifestHeader, key).await;
@@ -118,10 +118,10 @@ async fn entries_carried_from_an_earlier_snapshot_must_not_be_added() {
     let table = table.append([ids([1, 2, 3])]).await.unwrap();
     let (metadata, listed) = (table.metadata(), first_manifest(&table).await);
     let builder = ManifestWriter::builder(V1, metadata.current_schema(), metadata.default_spec());
-    let mut manifest = builder.build(listed.manifest_path(), SnapshotId::from(7)).unwrap();
+    let mut manifest = builder.build(listed.path(), SnapshotId::from(7)).unwrap();
     manifest.add(&write(&table, ids([1, 2, 3])).await).unwrap();
     let bytes = manifest.finish().unwrap().0;
-    table.storage().write(listed.manifest_path(), bytes.into()).await.unwrap();
+    table.storage().write(listed.path(), bytes.into()).await.unwrap();
     let head = metadata.current_snapshot().unwrap();
     let list = ManifestListWriter::new(V1, head.id()).write([listed]).unwrap().into_parts().0;
     table.storage().write(head.manifest_list().unwrap(), list.into()).await.unwrap();
@@ -149,7 +149,7 @@ async fn a_lost_manifest_is_a_finding_but_a_failing_storage_is_an_error() {
     store.inject(Fault::new(Verb::Get, Effect::Fail).on(".avro"));
     assert_eq!(Check::new(&warehouse.load("t").await).await.unwrap_err().kind(), ErrorKind::Unavailable);
     store.heal();
-    table.storage().delete(first_manifest(&table).await.manifest_path()).await.unwrap();
+    table.storage().delete(first_manifest(&table).await.path()).await.unwrap();
     let report = assert_finds(&warehouse.load("t").await, Metadata, Kind::UnreadableFile, "missing").await;
     assert!(report.unchecked()[0].contains("manifests that cannot be read"));
 }

@@ -7,7 +7,7 @@ use sastrugi_spec::ErrorKind;
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::horizon::{ACCESS_TOKEN, HorizonStandIn, OAUTH_TOKEN};
 use sastrugi_testkit::keys::TestKey;
-use sastrugi_testkit::rest::{Answer, HttpFault};
+use sastrugi_testkit::rest::{Answer, HttpFault, proxy};
 use sastrugi_writer::TableWriteExt;
 
 use super::{batch, builder, create, request, rows, settings, unpaced, with_key};
@@ -37,6 +37,29 @@ async fn without_a_role_the_users_default_is_used() {
 }
 
 #[tokio::test]
+async fn the_default_role_is_asked_under_the_catalogs_settings() {
+    let (server, statements) = (HorizonStandIn::builder().start().await, "POST /api/v2/statements");
+    let (between, other) = (proxy(server.origin()).await, proxy(server.origin()).await);
+    let connect = || builder(settings(&server).access_token(ACCESS_TOKEN)).property("rest.client.min-wait-ms", "1");
+    server.inject(statements, [HttpFault::Status(503), HttpFault::Drop]);
+    connect().property("rest.client.proxy", between.origin()).connect().await.unwrap();
+    let token_type = between.received(statements)[2].header("x-snowflake-authorization-token-type").map(str::to_owned);
+    assert_eq!(token_type.as_deref(), Some("PROGRAMMATIC_ACCESS_TOKEN"));
+
+    let answer = |answer| server.inject(statements, [HttpFault::Answer(answer)]);
+    answer(Answer::new(307, "").with_header("location", other.origin()));
+    assert_error(connect().connect().await, ErrorKind::InvalidInput, "is not followed");
+    assert!(other.received("*").is_empty());
+    answer(Answer::new(401, format!(r#"{{"message": "{ACCESS_TOKEN} is spent"}}"#)));
+    assert_error(connect().connect().await, ErrorKind::Unauthorized, "[redacted] is spent");
+    answer(Answer::new(200, r#"{"data": [[null]]}"#));
+    assert_error(connect().connect().await, ErrorKind::InvalidInput, "the user has none");
+    server.inject(statements, [HttpFault::Flood("{")]);
+    let limited = connect().property("rest.client.max-reply-bytes", "100000").connect().await;
+    assert_error(limited, ErrorKind::Unavailable, "longer than the limit");
+}
+
+#[tokio::test]
 async fn a_refused_identity_is_told_what_to_check() {
     let server = HorizonStandIn::builder().start().await;
     let other = TestKey::generate().pem();
@@ -50,6 +73,7 @@ async fn a_refused_identity_is_told_what_to_check() {
         (settings(&server).oauth_token("hunter2"), ErrorKind::Unauthorized, "expired"),
         (settings(&server).password("hunter2"), ErrorKind::InvalidInput, "takes no password"),
         (with_key(&server).database("\"analytics\""), ErrorKind::NotFound, "not a virtual warehouse"),
+        (with_key(&server).role("\"A session:role:B\""), ErrorKind::InvalidInput, "has a space"),
         (with_key(&server).database(""), ErrorKind::InvalidInput, "SNOWFLAKE_DATABASE"),
     ];
     for (settings, kind, advice) in cases {
@@ -85,7 +109,7 @@ async fn files_are_reached_only_with_credentials_that_were_asked_for() {
     let unasked = own_key.iter().fold(builder(with_key(&server)), |it, (key, value)| it.property(*key, *value));
     let unasked = Table::load(Arc::new(unasked.connect().await.unwrap()), table.name().unwrap()).await.unwrap();
     let list = unasked.manifests(unasked.metadata().current_snapshot().unwrap()).await;
-    assert_error(list, ErrorKind::Unauthorized, "403");
+    assert_error(list, ErrorKind::Unauthorized, "vended no credential");
 }
 
 #[tokio::test]
@@ -127,4 +151,10 @@ async fn a_403_is_explained_by_what_was_asked() {
     forbid("POST /tables");
     assert_error(catalog.create_table(request("U")).await, ErrorKind::Unauthorized, "SET EXTERNAL_VOLUME");
     assert_error(catalog.load_table(&"PUBLIC.t".parse().unwrap()).await, ErrorKind::NotFound, "capitals");
+
+    let expired = HttpFault::Answer(Answer::error(401, "NotAuthorizedException", "not the usual 403 Forbidden"));
+    server.inject("GET /tables/T", [expired.clone(), expired]);
+    assert!(!table.refresh().await.unwrap_err().to_string().contains("the role needs"));
+    forbid("POST /oauth/tokens");
+    assert_error(builder(with_key(&server)).connect().await, ErrorKind::Unauthorized, "network policy gives the same");
 }

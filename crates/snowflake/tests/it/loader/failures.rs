@@ -106,7 +106,8 @@ async fn a_row_outside_the_partitions_is_refused_before_any_transaction() {
     for outside in [DAY - 1, DAY + 1] {
         let warehouse = Warehouse::with_table(&ORDERS).await;
         let day = Partition::range("day", "2024-01-31", "2024-02-01");
-        let load = warehouse.loader.replace("orders", [day], [orders(0..3, DAY), orders([3], outside)]).file_bytes(1);
+        let load =
+            warehouse.loader.replace("orders", [day], [orders(0..3, DAY), orders([3], outside)]).target_file_size(1);
         assert_error(load.await, ErrorKind::InvalidInput, "row 4 lies outside the partitions");
         assert_eq!(warehouse.steps(), ["DESCRIBE", "CREATE TEMPORARY", "PUT", "REMOVE"]);
         assert_untouched_and_usable(&warehouse).await;
@@ -117,12 +118,12 @@ async fn a_row_outside_the_partitions_is_refused_before_any_transaction() {
 async fn a_failed_input_or_upload_leaves_the_old_rows() {
     let warehouse = Warehouse::with_table(&ORDERS).await;
     let broken = stream::iter([Ok(orders([1], DAY))]).chain(stream::iter([Err(Error::corrupt("a bad file"))]));
-    let load = warehouse.loader.replace_all("orders", Input::stream(broken)).file_bytes(1);
+    let load = warehouse.loader.replace_all("orders", Input::stream(broken)).target_file_size(1);
     assert_error(load.await, ErrorKind::CorruptFile, "a bad file");
 
     warehouse.stand_in.storage().inject("PUT /1.parquet", [HttpFault::Status(403)]);
     let endless = stream::repeat(orders([1], DAY)).map(Ok::<_, Error>);
-    let load = warehouse.loader.replace_all("orders", Input::stream(endless)).file_bytes(1);
+    let load = warehouse.loader.replace_all("orders", Input::stream(endless)).target_file_size(1);
     assert_error(load.await, ErrorKind::Unauthorized, "cannot upload 1.parquet");
     assert_untouched_and_usable(&warehouse).await;
 }

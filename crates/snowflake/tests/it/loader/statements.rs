@@ -19,7 +19,7 @@ async fn ddl_and_the_upload_come_first_and_the_transaction_holds_only_the_delete
     let warehouse = Warehouse::empty(&ORDERS).await;
     let day = Partition::range("day", "2024-01-31", Value::Date(DAY + 1));
     let report = warehouse.loader.replace("orders", [day], orders(1..=3, DAY)).await.unwrap();
-    assert_eq!((report.rows_loaded(), report.files(), report.created_table()), (3, 1, true));
+    assert_eq!((report.rows_loaded(), report.files_loaded(), report.created_table()), (3, 1, true));
 
     let stage = warehouse.last("CREATE TEMPORARY").split(' ').nth(3).unwrap().to_owned();
     let folder = warehouse.last("PUT").split(' ').nth(2).unwrap().to_owned();
@@ -150,8 +150,8 @@ async fn a_large_load_is_several_files_under_one_copy_and_encrypted_if_the_stage
     let warehouse = Warehouse::with_table(&ORDERS).await;
     warehouse.stand_in.stage_in(Cloud::Azure, Some(&[3; 32]));
     let rows = [orders(0..30_000, DAY), orders([], DAY), orders(30_000..30_010, DAY)];
-    let report = warehouse.loader.replace_all("orders", rows).file_bytes(1).await.unwrap();
-    assert_eq!((report.files(), report.rows_loaded()), (5, 30_010));
+    let report = warehouse.loader.replace_all("orders", rows).target_file_size(1).await.unwrap();
+    assert_eq!((report.files_loaded(), report.rows_loaded()), (5, 30_010));
     assert_eq!(warehouse.ids(), Vec::from_iter(0..30_010));
     assert_eq!(warehouse.steps().iter().filter(|step| *step == "COPY").count(), 1);
 }

@@ -69,3 +69,10 @@ async fn an_error_never_shows_the_link_to_a_chunk() {
         assert!(error.contains(says) && !error.contains("secret"), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_reply_past_the_limit_is_refused_before_it_is_read() {
+    let (stand_in, client) = answering(Transport::Session, Reply::ok()).await;
+    stand_in.service().inject(submission(Transport::Session), [HttpFault::Promise(1 << 40)]);
+    assert_error(client.execute("SELECT 1").await, ErrorKind::CommitStateUnknown, "longer than the limit of");
+}

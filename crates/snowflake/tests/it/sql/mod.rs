@@ -2,8 +2,10 @@
 
 mod arrow_results;
 mod chunks;
+mod damaged_results;
 pub(crate) mod fixture;
 mod json_results;
+mod other_hosts;
 mod retries;
 mod sessions;
 mod stages;

@@ -6,6 +6,7 @@ use sastrugi_spec::ErrorKind;
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::keys::TestKey;
 use sastrugi_testkit::rest::{Answer, HttpFault};
+use sastrugi_testkit::saved::as_people_save;
 use sastrugi_testkit::snowflake_sql::{Reply, SqlStandIn};
 use serde_json::json;
 
@@ -130,6 +131,30 @@ async fn nothing_of_a_lost_transaction_runs_in_the_next_session() {
             client.execute("SELECT 1").await.unwrap();
             assert_eq!(stand_in.texts(), [opening, "SELECT 1"]);
         }
+    }
+}
+
+#[tokio::test]
+async fn a_transaction_that_a_script_left_open_is_lost_like_any_other() {
+    for (script, is_open) in [("SELECT 1; -- now\nBEGIN; DELETE FROM t", true), ("BEGIN; DELETE FROM t; COMMIT", false)]
+    {
+        let (stand_in, client) = answering(Transport::Session, Reply::ok()).await;
+        drop(client.script(script).await.unwrap());
+        stand_in.end_sessions();
+        assert_error(client.execute("INSERT INTO t VALUES (1)").await, ErrorKind::Unavailable, "session ended");
+        assert_eq!(client.execute("INSERT INTO t VALUES (2)").await.is_err(), is_open, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_file_gives_the_same_token_however_it_was_saved() {
+    let (stand_in, folder) = (SqlStandIn::start(|_| Reply::ok()).await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("token");
+    for bytes in as_people_save("the-token\n") {
+        std::fs::write(&file, bytes).unwrap();
+        let config = account(&stand_in).property("token_file_path", file.to_str().unwrap()).build().unwrap();
+        Client::connect(&config).transport(Transport::Session).await.unwrap();
+        assert_eq!(stand_in.service().received(LOGIN).pop().unwrap().json()["data"]["TOKEN"], "the-token");
     }
 }
 

@@ -1,4 +1,4 @@
-use sastrugi_snowflake::upgrade::{BlockerKind, ConsequenceKind, Plan, Upgrade};
+use sastrugi_snowflake::upgrade::{BlockerKind, ConsequenceKind, Upgrade, UpgradePlan};
 use sastrugi_spec::ErrorKind;
 use sastrugi_testkit::assert_error;
 use sastrugi_testkit::snowflake_sql::Reply;
@@ -20,18 +20,18 @@ fn defaults(defaults: &[&str]) -> (&'static str, Reply) {
     ("DESC TABLE", Reply::rows(["name", "default"], defaults.iter().map(|default| ["C", *default])))
 }
 
-async fn plan_with(answers: Vec<(&str, Reply)>) -> Plan {
+async fn plan_with(answers: Vec<(&str, Reply)>) -> UpgradePlan {
     let (account, client, table) = start().await;
     answers.into_iter().for_each(|(text, reply)| account.answer(text, reply));
     let plan = Upgrade::new(&client, &table).plan().await.unwrap();
     if let Some(blocker) = plan.blockers().first() {
-        assert_error(Upgrade::new(&client, &table).await, ErrorKind::Unsupported, blocker.cure());
+        assert_error(Upgrade::new(&client, &table).await, ErrorKind::Unsupported, blocker.fix());
     }
     assert_eq!(changes(&account), [""; 0]);
     plan
 }
 
-fn kinds(plan: &Plan) -> Vec<BlockerKind> {
+fn kinds(plan: &UpgradePlan) -> Vec<BlockerKind> {
     plan.blockers().iter().map(|blocker| blocker.kind()).collect()
 }
 
@@ -58,7 +58,7 @@ async fn each_blocker_is_named_with_its_cure_and_stops_the_upgrade() {
     for (answers, kind, cure) in cases {
         let plan = plan_with(answers).await;
         assert_eq!(kinds(&plan), [kind]);
-        assert!(plan.blockers()[0].cure().contains(cure) && plan.to_string().contains(cure), "{plan}");
+        assert!(plan.blockers()[0].fix().contains(cure) && plan.to_string().contains(cure), "{plan}");
     }
     assert_eq!(kinds(&plan_with(external("ICEBERG_REST", "ICEBERG")).await), []);
 }
@@ -75,7 +75,7 @@ async fn position_delete_files_are_found_in_the_table_itself_beside_every_other_
     let files = files.update_properties().set("write.delete.mode", "merge-on-read").await.unwrap();
     let plan = upgrade.iceberg_table(&files.delete("id = 1").await.unwrap()).plan().await.unwrap();
     assert_eq!(kinds(&plan), [BlockerKind::CatalogSource, BlockerKind::PositionDeletes]);
-    assert!(plan.blockers()[1].cure().contains("OPTIMIZE (REMOVE_POSITION_DELETES)") && plan.unchecked().is_empty());
+    assert!(plan.blockers()[1].fix().contains("OPTIMIZE (REMOVE_POSITION_DELETES)") && plan.unchecked().is_empty());
 }
 
 #[tokio::test]

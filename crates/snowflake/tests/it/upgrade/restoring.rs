@@ -42,7 +42,7 @@ async fn the_restore_clones_applies_and_swaps_in_that_order() {
         "{sent:#?}"
     );
     assert_eq!(tables(&account), "ORDERS:2 ORDERS_BACKUP:3");
-    assert_eq!((report.added().rows(), report.removed().rows(), report.point_ms()), (3, 2, NOW_MS));
+    assert_eq!((report.added().rows(), report.removed().rows(), report.restore_point_ms()), (3, 2, NOW_MS));
     assert_eq!(
         short(&report.stream_statements().unwrap()[0]),
         "CREATE OR REPLACE STREAM FEED COPY GRANTS ON TABLE ORDERS"
@@ -91,11 +91,11 @@ async fn only_an_upgrade_of_this_very_table_gives_the_time() {
         .state()
         .history
         .push(("SELECT 'ALTER ICEBERG TABLE orders UPGRADE TO ICEBERG VERSION 3'".to_owned(), NOW_MS + 99));
-    assert_eq!(Restore::new(&client, &table).plan().await.unwrap().point_ms(), NOW_MS);
+    assert_eq!(Restore::new(&client, &table).plan().await.unwrap().restore_point_ms(), NOW_MS);
 
     account.state().history.remove(0);
     assert_error(Restore::new(&client, &table).plan().await, ErrorKind::NotFound, "give a time");
-    assert_eq!(Restore::new(&client, &table).at_ms(7).plan().await.unwrap().point_ms(), 7);
+    assert_eq!(Restore::new(&client, &table).as_of_ms(7).plan().await.unwrap().restore_point_ms(), 7);
 }
 
 #[tokio::test]

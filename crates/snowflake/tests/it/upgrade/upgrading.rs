@@ -35,7 +35,7 @@ async fn the_upgrade_rehearses_notes_the_time_upgrades_and_verifies_in_that_orde
     assert!(report.to_string().contains("2026-01-01T00:00:00+00:00"), "{report}");
 
     let again = Upgrade::new(&client, &table).await.unwrap();
-    assert_eq!((again.restore_point_ms(), again.plan().version(), changes(&account).len()), (None, 3, 4));
+    assert_eq!((again.restore_point_ms(), again.plan().format_version(), changes(&account).len()), (None, 3, 4));
 }
 
 #[tokio::test]

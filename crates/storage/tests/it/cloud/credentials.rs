@@ -3,9 +3,11 @@
 use axum::response::IntoResponse;
 use sastrugi_spec::ErrorKind;
 use sastrugi_storage::Storage;
+use sastrugi_testkit::assert_error;
+use sastrugi_testkit::saved::{CERTIFICATE, as_people_save};
 
 use super::server::Mishap;
-use super::{FOLDERS, Server, pointed_at, storage, vended};
+use super::{AZURE, FOLDERS, Server, pointed_at, storage, vended};
 
 #[tokio::test]
 async fn environment_serves_where_properties_are_silent() {
@@ -121,4 +123,54 @@ async fn setting_that_guards_data_is_refused_and_not_ignored() {
         assert_eq!(error.kind(), ErrorKind::Unsupported);
     }
     assert!(server.take_seen().is_empty());
+}
+
+#[tokio::test]
+async fn aws_credentials_file_gives_the_same_keys_however_it_was_saved() {
+    let (server, home) = (Server::start().await, tempfile::tempdir().unwrap());
+    let text = "# für die Arbeit\n[default]\naws_access_key_id=saved\naws_secret_access_key=s\naws_session_token=\n";
+    let typed = ["\"saved\"", "'saved' ; new", "saved # new"].map(|value| text.replace("saved", value).into_bytes());
+    for (number, bytes) in as_people_save(text).into_iter().chain(typed).enumerate() {
+        let file = home.path().join(number.to_string());
+        std::fs::write(&file, bytes).unwrap();
+        let storage = pointed_at(&server).with_environment([("AWS_SHARED_CREDENTIALS_FILE", file.to_str().unwrap())]);
+        storage.write("s3://lake/f", "x".into()).await.unwrap();
+        let seen = server.take_seen().remove(0);
+        assert_eq!((seen.credential().as_str(), seen.header("x-amz-security-token")), ("saved", None), "{number}");
+    }
+}
+
+#[tokio::test]
+async fn ca_file_is_read_however_it_was_saved_and_within_a_limit() {
+    let (server, folder) = (Server::start().await, tempfile::tempdir().unwrap());
+    let file = folder.path().join("ca.pem");
+    let write = || storage(&server).with_properties([("storage.ca-file", file.to_str().unwrap())]);
+    for bytes in as_people_save(CERTIFICATE) {
+        std::fs::write(&file, bytes).unwrap();
+        write().write("s3://lake/f", "x".into()).await.unwrap();
+    }
+    std::fs::File::create(&file).unwrap().set_len(1 << 30).unwrap();
+    assert_error(write().read("s3://lake/f").await, ErrorKind::InvalidInput, "larger than the limit of 16 MiB");
+}
+
+#[tokio::test]
+async fn issuer_of_tokens_is_reached_through_the_storages_proxy() {
+    let (server, issuer, proxy) = (Server::start().await, Server::start().await, Server::start().await);
+    let (folder, issuer) = (tempfile::tempdir().unwrap(), issuer.url().replace("http", "https"));
+    let token = folder.path().join("token").display().to_string();
+    std::fs::write(&token, "proof").unwrap();
+    let storage = pointed_at(&server).with_properties([("storage.proxy-uri", proxy.url())]).with_environment([
+        ("AWS_WEB_IDENTITY_TOKEN_FILE", token.as_str()),
+        ("AWS_ROLE_ARN", "role"),
+        ("AWS_ENDPOINT_URL_STS", &issuer),
+        ("AZURE_TENANT_ID", "tenant"),
+        ("AZURE_CLIENT_ID", "client"),
+        ("AZURE_CLIENT_SECRET", "secret"),
+        ("AZURE_AUTHORITY_HOST", &issuer),
+    ]);
+    for folder in ["s3://lake", AZURE] {
+        assert_error(storage.read(&format!("{folder}/f")).await, ErrorKind::Unauthorized, "cannot get a storage");
+        let seen = proxy.take_seen();
+        assert!(!seen.is_empty() && seen.iter().all(|seen| seen.method == "CONNECT"), "{folder}: {seen:?}");
+    }
 }

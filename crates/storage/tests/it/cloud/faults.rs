@@ -1,8 +1,12 @@
 //! Stores that stall, throttle, refuse and redirect.
 
-use axum::response::{IntoResponse, Redirect};
+use axum::body::{Body, Bytes};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use futures::{StreamExt, TryStreamExt, stream};
 use sastrugi_spec::ErrorKind;
 use sastrugi_storage::Storage;
+use sastrugi_testkit::assert_error;
 
 use super::server::{Mishap, Seen};
 use super::{FOLDERS, PART, Server, patterned, storage, vended};
@@ -128,4 +132,53 @@ async fn bad_setting_is_named_before_any_request() {
         assert!(error.to_string().contains(name) && !error.to_string().contains("hidden"), "{error}");
     }
     assert!(server.take_seen().is_empty());
+}
+
+#[tokio::test]
+async fn refusal_that_repeats_the_credential_is_quoted_without_it() {
+    let server = Server::start().await;
+    server.set_rule(|seen| {
+        let secret = seen.header("x-amz-security-token").map_or_else(|| seen.credential(), str::to_owned);
+        let body = format!("<Error><Code>InvalidToken</Code><Message>{secret} is no good</Message></Error>");
+        Some(Mishap::Reply((StatusCode::FORBIDDEN, body).into_response()))
+    });
+    for folder in FOLDERS {
+        let storage = storage(&server).with_vended_credentials([vended(folder, "hidden-name")]);
+        assert_error(storage.read(&format!("{folder}/f")).await, ErrorKind::Unauthorized, ": [redacted] is no good");
+    }
+}
+
+/// A reply with these headers, whose body comes a piece at a time and has no end.
+fn endless(status: u16, headers: &'static [(&str, &str)]) -> impl FnMut(&Seen) -> Option<Mishap> + use<> {
+    move |_| {
+        let pieces = stream::repeat(Bytes::from(vec![b' '; 1 << 20])).map(std::io::Result::Ok);
+        let reply = Response::builder().status(status).header("etag", "1");
+        let reply = reply.header("last-modified", "Mon, 01 Jan 2024 00:00:00 GMT");
+        let reply = headers.iter().fold(reply, |reply, (name, value)| reply.header(*name, *value));
+        Some(Mishap::Reply(reply.body(Body::from_stream(pieces)).unwrap()))
+    }
+}
+
+#[tokio::test]
+async fn length_that_a_store_claims_is_not_allocated_on_trust() {
+    let server = Server::start().await;
+    server.set_rule(endless(200, &[("content-length", "4000000000000000000")]));
+    for folder in FOLDERS {
+        let storage = storage(&server);
+        assert_error(storage.read(&format!("{folder}/f")).await, ErrorKind::Unavailable, "no memory for a read");
+        let listed = storage.list(folder).try_collect::<Vec<_>>().await;
+        assert_error(listed, ErrorKind::Unavailable, "longer than the limit of 67108864 bytes");
+    }
+}
+
+#[tokio::test]
+async fn reply_without_end_is_cut_off() {
+    let server = Server::start().await;
+    server.set_rule(endless(206, &[("content-range", "bytes 0-9/100"), ("content-length", "4000000000000000000")]));
+    assert_error(storage(&server).read_range("s3://lake/f", 0..10).await, ErrorKind::Unavailable, "where 10 were due");
+    server.set_rule(endless(200, &[]));
+    let listed = storage(&server).list("s3://lake").try_collect::<Vec<_>>().await;
+    assert_error(listed, ErrorKind::Unavailable, "longer than the limit");
+    let mut upload = storage(&server).upload("s3://lake/f").await.unwrap();
+    assert_error(upload.write(patterned(PART)).await, ErrorKind::Unavailable, "longer than the limit");
 }

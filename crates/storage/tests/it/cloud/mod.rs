@@ -2,7 +2,9 @@
 
 mod azure;
 mod credentials;
+mod destinations;
 mod faults;
+mod hosts;
 mod keys;
 mod s3;
 mod server;

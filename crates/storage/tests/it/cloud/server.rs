@@ -127,7 +127,7 @@ async fn answer(
     let pairs = head.uri.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
     let seen = Seen {
         method: head.method,
-        path: decode(&head.uri.path()[1..]),
+        path: decode(head.uri.path().get(1..).unwrap_or_default()),
         query: pairs.map(|(name, value)| (decode(name), decode(value))).collect(),
         headers: head.headers,
         length: body.len(),

@@ -85,6 +85,7 @@ fn progress_by_others_renews_the_retries() {
 #[test]
 fn an_invalid_request_is_rebuilt_only_if_the_table_moved() {
     assert_eq!(round(&mut attempts(), Reply::Invalid, Finding::Overtaken), Step::Rebase);
+    assert_eq!(round(&mut attempts(), Reply::Invalid, Finding::Unfit), Step::Rebase);
     assert_eq!(round(&mut attempts(), Reply::Invalid, Finding::Unchanged), REFUSED);
 }
 
@@ -120,6 +121,7 @@ fn a_request_that_may_yet_land_is_repeated_and_never_called_refused() {
 #[test]
 fn a_lost_request_is_rebuilt_only_with_proof_that_it_failed() {
     assert_eq!(round(&mut attempts(), Reply::Lost, Finding::Untraceable), UNKNOWN);
+    assert_eq!(round(&mut attempts(), Reply::Lost, Finding::Unproven), UNKNOWN);
     assert_eq!(round(&mut attempts(), Reply::Lost, Finding::Gone), UNKNOWN);
     let mut attempts = attempts();
     assert_eq!(round(&mut attempts, Reply::Lost, Finding::Overtaken), Step::Rebase);
@@ -128,12 +130,14 @@ fn a_lost_request_is_rebuilt_only_with_proof_that_it_failed() {
 
 #[test]
 fn a_refused_request_needs_no_such_proof() {
-    assert_eq!(round(&mut attempts(), Reply::Conflict, Finding::Untraceable), Step::Rebase);
+    assert_eq!(round(&mut attempts(), Reply::Conflict, Finding::Unproven), Step::Rebase);
+    assert_eq!(round(&mut attempts(), Reply::Invalid, Finding::Untraceable), Step::Rebase);
     assert_eq!(round(&mut attempts(), Reply::Conflict, Finding::Gone), REFUSED);
 }
 
 #[test]
 fn a_conflict_that_cannot_be_looked_into_is_unknown() {
+    assert_eq!(round(&mut attempts(), Reply::Conflict, Finding::Untraceable), UNKNOWN);
     for (reply, end) in [(Reply::Conflict, UNKNOWN), (Reply::Lost, UNKNOWN), (Reply::Invalid, REFUSED)] {
         let mut attempts = attempts();
         attempts.on_reply(reply, START);

@@ -6,13 +6,16 @@ use sastrugi_spec::{
     ColumnPath, Error, Field, FieldId, FormatVersion, ListType, MapType, Result, Schema, StructType, Type, Value,
 };
 
+use super::columns::Columns;
 use super::new_field::as_default;
-use super::{NewField, Position, Step, checks};
+use super::{ColumnPosition, NewField, Step, checks};
 use crate::evolve::names::with_table_names;
 
 pub(super) struct Editor<'a> {
     table: &'a TableMetadata,
+    /// The whole schema, or while there are `columns`, the part of it that the last step named.
     schema: Schema,
+    columns: Option<Columns>,
     last_id: FieldId,
     /// What the steps' names stood for, leaving out the fields that the steps added.
     named: Vec<FieldId>,
@@ -22,14 +25,38 @@ impl<'a> Editor<'a> {
     pub(super) fn new(table: &'a TableMetadata) -> Self {
         let highest = table.schemas().iter().map(Schema::highest_field_id).max().unwrap_or_default();
         let (schema, last_id) = (table.current_schema().clone(), table.last_column_id().max(highest));
-        Self { table, schema, last_id, named: Vec::new() }
+        Self { table, schema, columns: None, last_id, named: Vec::new() }
     }
 
-    pub(super) fn finish(self) -> (Schema, Vec<FieldId>) {
-        (self.schema, self.named)
+    pub(super) fn finish(mut self) -> Result<(Schema, Vec<FieldId>)> {
+        self.gather()?;
+        Ok((self.schema, self.named))
     }
 
     pub(super) fn apply(&mut self, step: &Step) -> Result<()> {
+        // A step that fails is repeated on the whole schema, from which its error takes the name to suggest.
+        if step.only_path().is_some() && self.edit_named_columns(step).is_ok() {
+            return Ok(());
+        }
+        self.gather()?;
+        self.edit(step)
+    }
+
+    fn edit_named_columns(&mut self, step: &Step) -> Result<()> {
+        let columns = self.columns.get_or_insert_with(|| Columns::of(self.schema.fields()));
+        let places = columns.named_by(step, self.schema.identifier_case());
+        let named = columns.at(&places);
+        self.set_fields(None, named)?;
+        self.edit(step)?;
+        self.columns.iter_mut().for_each(|columns| columns.put_back(&places, self.schema.fields()));
+        Ok(())
+    }
+
+    fn gather(&mut self) -> Result<()> {
+        self.columns.take().map_or(Ok(()), |columns| self.set_fields(None, columns.into_fields()))
+    }
+
+    fn edit(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Add(field) => self.add(field).map_err(|error| error.with_field(&field.path)),
             Step::Rename(path, name) => self.at(path, |editor, field| editor.rename(field, name)),
@@ -106,7 +133,7 @@ impl<'a> Editor<'a> {
         self.set_fields(parent, fields)
     }
 
-    fn place(&mut self, field: Field, position: &Position) -> Result<()> {
+    fn place(&mut self, field: Field, position: &ColumnPosition) -> Result<()> {
         let (parent, mut fields) = self.struct_around(&field, "cannot be moved")?;
         fields.retain(|other| other.id() != field.id());
         let mut index_of = |path: &ColumnPath| {
@@ -115,10 +142,10 @@ impl<'a> Editor<'a> {
             index.ok_or_else(|| Error::invalid(format_args!("{path} is not another field of the same struct")))
         };
         let index = match position {
-            Position::First => 0,
-            Position::Last => fields.len(),
-            Position::Before(path) => index_of(path)?,
-            Position::After(path) => index_of(path)? + 1,
+            ColumnPosition::First => 0,
+            ColumnPosition::Last => fields.len(),
+            ColumnPosition::Before(path) => index_of(path)?,
+            ColumnPosition::After(path) => index_of(path)? + 1,
         };
         fields.insert(index, field);
         self.set_fields(parent, fields)

@@ -1,6 +1,7 @@
 //! Changing a table's columns.
 
 mod checks;
+mod columns;
 mod editor;
 mod new_field;
 mod properties;
@@ -29,7 +30,7 @@ use super::edit::{Edit, Meaning, awaitable};
 ///
 /// ```
 /// # use sastrugi_spec::{Field, Schema, Type};
-/// use sastrugi_writer::{Position, UpdateSchema};
+/// use sastrugi_writer::{ColumnPosition, UpdateSchema};
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -39,7 +40,7 @@ use super::edit::{Edit, Meaning, awaitable};
 ///     .widen_column("id", Type::Long)
 ///     .rename_column("id", "order_id")
 ///     .add_column("note", Type::String)
-///     .move_column("note", Position::First)
+///     .move_column("note", ColumnPosition::First)
 ///     .await?;
 ///
 /// let names: Vec<_> = table.metadata().current_schema().fields().iter().map(Field::name).collect();
@@ -58,7 +59,7 @@ pub struct UpdateSchema {
 /// A place among the fields of one struct, or among the table's columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Position {
+pub enum ColumnPosition {
     /// Before all others.
     First,
     /// After all others.
@@ -74,7 +75,7 @@ enum Step {
     Add(NewField),
     Rename(ColumnPath, String),
     Drop(ColumnPath),
-    Move(ColumnPath, Position),
+    Move(ColumnPath, ColumnPosition),
     Widen(ColumnPath, Type),
     MakeOptional(ColumnPath),
     SetDoc(ColumnPath, String),
@@ -112,7 +113,7 @@ impl UpdateSchema {
     }
 
     /// Moves a field within its struct.
-    pub fn move_column(self, name: impl Into<ColumnPath>, position: Position) -> Self {
+    pub fn move_column(self, name: impl Into<ColumnPath>, position: ColumnPosition) -> Self {
         self.then(Step::Move(name.into(), position))
     }
 
@@ -168,7 +169,7 @@ impl Edit for UpdateSchema {
     fn updates(&mut self, metadata: &TableMetadata) -> Result<Vec<TableUpdate>> {
         let mut editor = Editor::new(metadata);
         self.steps.iter().try_for_each(|step| editor.apply(step))?;
-        let (schema, named) = editor.finish();
+        let (schema, named) = editor.finish()?;
         self.columns.confirm(named, "the columns")?;
         if schema.same_columns(metadata.current_schema()) {
             return Ok(Vec::new());

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use sastrugi_spec::table::TableMetadata;
+use sastrugi_spec::table::properties::NAME_MAPPING;
 use sastrugi_spec::update::TableUpdate;
-use sastrugi_spec::{NameMapping, Result, Schema};
+use sastrugi_spec::{Result, Schema};
 
 /// Splits a key such as `write.metadata.metrics.column.place.city` before the column's name.
 pub(crate) fn per_column(key: &str) -> Option<(&str, &str)> {
@@ -28,7 +29,7 @@ pub(super) fn following(schema: &Schema, table: &TableMetadata) -> Result<Vec<Ta
     removals.retain(|key| !updates.contains_key(key));
     if let Some(mapping) = table.name_mapping()? {
         let extended = mapping.extended_to(schema);
-        updates.extend((extended != mapping).then(|| (NameMapping::PROPERTY.to_owned(), extended.to_string())));
+        updates.extend((extended != mapping).then(|| (NAME_MAPPING.to_owned(), extended.to_string())));
     }
     let removals = (!removals.is_empty()).then_some(TableUpdate::RemoveProperties { removals });
     Ok(removals.into_iter().chain((!updates.is_empty()).then_some(TableUpdate::SetProperties { updates })).collect())

@@ -3,7 +3,7 @@
 use rand::prelude::*;
 use sastrugi_maintenance::TableMaintenanceExt;
 use sastrugi_spec::{Field, FormatVersion, PartitionSpec, Schema, Type};
-use sastrugi_writer::{NewField, Position, TableWriteExt};
+use sastrugi_writer::{ColumnPosition, NewField, TableWriteExt};
 
 use super::rows::{Column, DAY};
 use super::{PARTITION_FIELDS, Run};
@@ -64,7 +64,7 @@ impl Run {
             }
             _ => {
                 columns[..=at].rotate_right(1);
-                update.move_column(name, Position::First)
+                update.move_column(name, ColumnPosition::First)
             }
         };
         println!(

@@ -162,7 +162,7 @@ async fn assert_totals(table: &Table, id: SnapshotId) {
     for (key, total) in totals {
         assert_eq!(snapshot.summary().count(key), Some(total), "{key} of {id}");
     }
-    let mut without_vector: HashSet<_> = of(FileContent::Data).map(|file| file.file_path()).collect();
+    let mut without_vector: HashSet<_> = of(FileContent::Data).map(|file| file.path()).collect();
     for vector in files().filter(|file| file.is_deletion_vector()) {
         assert!(without_vector.remove(vector.referenced_data_file().unwrap()), "{vector:?} in {id}");
     }

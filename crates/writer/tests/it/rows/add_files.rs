@@ -40,9 +40,12 @@ async fn added_files_are_read_by_name_and_can_be_changed() {
         assert_eq!((content(&table).await.as_str(), affected(&table)), ("1 us -, 2 us 2, 3 - 3, 9 us 0", (4, 0, 0)));
         assert!(table.metadata().name_mapping().unwrap().is_some());
 
-        let file = live(&table, Data).await.into_iter().find(|file| file.file_path() == reordered).unwrap();
+        let file = live(&table, Data).await.into_iter().find(|file| file.path() == reordered).unwrap();
         let (id, n) = (file.metrics(FieldId(1)), file.metrics(FieldId(3)));
-        assert_eq!((id.lower(), id.upper()), (Some(&1_i64.to_le_bytes()[..]), Some(&9_i64.to_le_bytes()[..])));
+        assert_eq!(
+            (id.lower_bound(), id.upper_bound()),
+            (Some(&1_i64.to_le_bytes()[..]), Some(&9_i64.to_le_bytes()[..]))
+        );
         assert_eq!((n.value_count(), n.null_count(), file.split_offsets().len()), (Some(3), Some(1), 2));
         assert_eq!(file.partition().values(), [Some(Value::from("us"))]);
         assert_eq!(content(&table.delete("id = 2").await.unwrap()).await, "1 us -, 3 - 3, 9 us 0");
@@ -56,11 +59,14 @@ async fn bounds_are_in_the_types_of_the_table() {
     let file = foreign(&table, column(TimestampMillisecondArray::from(vec![day + 1, day + 2]))).await;
     let table = table.add_files([file]).await.unwrap();
     assert_eq!(table.scan().filter("c = '1970-01-02 00:00:00.002'").count().await.unwrap(), 1);
-    assert_eq!(live(&table, Data).await[0].metrics(FieldId(1)).lower(), Some(&((day + 1) * 1000).to_le_bytes()[..]));
+    assert_eq!(
+        live(&table, Data).await[0].metrics(FieldId(1)).lower_bound(),
+        Some(&((day + 1) * 1000).to_le_bytes()[..])
+    );
 
     let table = NewTable::of_type("long").create().await;
     let table = table.add_files([foreign(&table, column(Int32Array::from(vec![-5]))).await]).await.unwrap();
-    assert_eq!(live(&table, Data).await[0].metrics(FieldId(1)).upper(), Some(&(-5_i64).to_le_bytes()[..]));
+    assert_eq!(live(&table, Data).await[0].metrics(FieldId(1)).upper_bound(), Some(&(-5_i64).to_le_bytes()[..]));
 
     let table = NewTable::of_type("double").create().await;
     let table =

@@ -71,7 +71,7 @@ async fn second_delete_replaces_the_first_one_of_the_file() {
         let mut counts: Vec<_> = deletes.iter().map(|file| file.record_count()).collect();
         counts.sort_unstable();
         assert_eq!(counts, [1, 3]);
-        assert!(deletes.iter().all(|file| file.file_format() == format && file.referenced_data_file().is_some()));
+        assert!(deletes.iter().all(|file| file.format() == format && file.referenced_data_file().is_some()));
         assert_eq!(head(&table).summary().count("total-position-deletes"), Some(4));
     }
 }
@@ -104,8 +104,8 @@ async fn position_delete_file_has_whole_paths_as_bounds() {
     let table = shop((V2, MERGE)).with("write.metadata.metrics.default", "none");
     let table = filled(table, &["1 us 1, 2 us 2"]).await.delete("id = 1").await.unwrap();
     let (data, deletes) = (live(&table, Data).await, live(&table, PositionDeletes).await);
-    let (bounds, path) = (deletes[0].metrics(FieldId::DELETE_FILE_PATH), Some(data[0].file_path().as_bytes()));
-    assert_eq!((bounds.lower(), bounds.upper()), (path, path));
+    let (bounds, path) = (deletes[0].metrics(FieldId::DELETE_FILE_PATH), Some(data[0].path().as_bytes()));
+    assert_eq!((bounds.lower_bound(), bounds.upper_bound()), (path, path));
 }
 
 #[tokio::test]

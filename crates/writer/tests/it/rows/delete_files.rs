@@ -46,16 +46,13 @@ async fn vectors_share_a_puffin_file_whose_footer_agrees_with_the_manifest() {
     let table = filled(shop((V3, MERGE)).partitioned("region"), &["1 us 1, 2 us 2, 3 eu 1, 4 eu 2"]).await;
     let table = sastrugi_writer::Delete::new(&table, "n = 1").await.unwrap();
     let vectors = live(&table, PositionDeletes).await;
-    let bytes = table.storage().read(vectors[0].file_path()).await.unwrap();
-    let puffin = PuffinReader::new(vectors[0].file_path(), &bytes).unwrap();
+    let bytes = table.storage().read(vectors[0].path()).await.unwrap();
+    let puffin = PuffinReader::new(vectors[0].path(), &bytes).unwrap();
     assert_eq!(puffin.blobs().len(), 2);
     for vector in &vectors {
         let blob = puffin.blobs().iter().find(|it| it.referenced_data_file() == vector.referenced_data_file()).unwrap();
-        assert_eq!(
-            (Some(blob.offset()), Some(blob.length())),
-            (vector.content_offset(), vector.content_size_in_bytes())
-        );
-        assert_eq!(vector.file_size_in_bytes(), bytes.len() as u64);
+        assert_eq!((Some(blob.offset()), Some(blob.length())), (vector.content_offset(), vector.content_size()));
+        assert_eq!(vector.file_size(), bytes.len() as u64);
     }
 }
 

@@ -2,7 +2,7 @@ use sastrugi_catalog::Table;
 use sastrugi_reader::TableScanExt;
 use sastrugi_spec::FormatVersion::{V2, V3};
 use sastrugi_spec::update::TableUpdate;
-use sastrugi_spec::{Field, Type};
+use sastrugi_spec::{Field, IdentifierCase, Type};
 use sastrugi_writer::TableWriteExt;
 
 use super::shop::*;
@@ -70,4 +70,13 @@ async fn rows_keep_the_ids_that_another_commit_gave_them_during_their_rewrite() 
             assert_eq!(row_ids(&table).await, row_ids(&rival).await);
         }
     }
+}
+
+#[tokio::test]
+async fn names_still_fold_in_rows_that_bring_their_lineage() {
+    let table = NewTable::of([Field::required(1, "ID", Type::Long)]);
+    let metadata = (**table.create().await.metadata()).clone().with_identifier_case(IdentifierCase::Upper);
+    let schema = sastrugi_writer::internal::schema_with_lineage(&metadata).unwrap();
+    let rows = sastrugi_arrow::ConformByName::new(&schema).conform(&ids([7]), 0).unwrap();
+    assert_eq!(rows["ID"].null_count(), 0);
 }

@@ -1,0 +1,5 @@
+//! Coordinators and workers as processes of their own.
+
+mod killing;
+mod processes;
+mod secrets;
