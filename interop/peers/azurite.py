@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
+from xml.etree import ElementTree
 
 from peers.installs import npm_packages
 from peers.process import free_port, is_listening, server
@@ -25,6 +26,12 @@ class Azurite:
     @property
     def properties(self) -> dict[str, str]:
         return {"adls.endpoint": self.endpoint, "adls.account-name": ACCOUNT, "adls.account-key": KEY}
+
+    def locations(self, folder: str) -> set[str]:
+        """The first 5,000 blobs under a folder of `CONTAINER`."""
+        query = urlencode({"restype": "container", "comp": "list", "prefix": f"{folder}/"[len(CONTAINER) + 1 :]})
+        with urlopen(f"{self.endpoint}/lake?{query}&{self.sas_token(int(time.time()) + 600)}") as reply:
+            return {f"{CONTAINER}/{name.text}" for name in ElementTree.parse(reply).iterfind("Blobs/Blob/Name")}
 
     @staticmethod
     def sas_token(expires_at: int) -> str:

@@ -176,6 +176,8 @@ impl Storage {
     }
 
     /// Lists the files at every depth under a folder, in no set order. A missing folder has none.
+    ///
+    /// An empty object that marks a folder in a bucket is listed as an empty file with the folder's name.
     pub fn list(&self, folder: &str) -> BoxStream<'static, Result<FileInfo>> {
         let folder = folder.to_owned();
         let Object { store, key, .. } = match self.object(&folder) {

@@ -5,10 +5,12 @@ use sastrugi_catalog::Table;
 use sastrugi_spec::table::TableMetadata;
 use sastrugi_spec::{Error, Result};
 use sastrugi_storage::Storage;
-use sastrugi_storage::internal::{Found, absolute, delete_under, identity, list_everything, remove_empty_folders};
+use sastrugi_storage::internal::{
+    Found, absolute, delete_under, identity, is_local, list_everything, remove_empty_folders,
+};
 use sastrugi_writer::internal::{Properties, is_staged};
 
-use super::{InUse, KeepReason, Neighbours, Removal, folders_written_to, lies_under};
+use super::{InUse, KeepReason, Kind, Neighbours, Removal, file_name, folders_written_to, lies_under};
 use crate::Progress;
 
 const DELETES_IN_FLIGHT: usize = 32;
@@ -63,9 +65,18 @@ impl Roots {
             all.extend(list_everything(&self.storage, folder).await?);
             progress.advance();
         }
+        all.retain(|found| !self.is_folder_marker(found));
         all.sort_by_cached_key(|file| identity(&file.location));
         all.dedup_by_key(|file| identity(&file.location));
         Ok(all)
+    }
+
+    /// Some tools put an empty object in a bucket for each folder. A listing drops the slash that ends its key, so only
+    /// the name tells it from a file.
+    fn is_folder_marker(&self, found: &Found) -> bool {
+        found.size == 0
+            && (Kind::of(&found.location) == Kind::Other || file_name(&found.location).contains('='))
+            && !is_local(&self.storage, &found.location)
     }
 
     /// Those of `files` that are in the roots and cannot be in use. Any that is spared in doubt is noted.
