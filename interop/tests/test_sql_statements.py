@@ -345,7 +345,7 @@ def test_maintenance_procedures_report_and_leave_what_sparks_do(twins: Twins) ->
     deletes = [f"DELETE FROM {{t}} WHERE id = {it}" for it in (1, 4)]
     by_partition = "ALTER TABLE {t} SET TBLPROPERTIES ('write.delete.granularity' = 'partition')"
     twins.run(f"{SIMPLE} {properties(2)}", by_partition, *(insert(it, it + 1, it + 2) for it in (1, 4, 7)), *deletes)
-    everything, soon = ", options => map('rewrite-all', 'true')", f"TIMESTAMP '{datetime.now(UTC).year + 1}-01-01'"
+    everything, soon = ", options => map('rewrite-all', 'true')", f"TIMESTAMP '{datetime.now(UTC).year + 2}-01-01'"
     counts = ["rewritten_delete_files_count", "added_delete_files_count"]
     assert call(twins, "rewrite_position_delete_files", everything, counts)[counts[0]] == 2
     counts = ["rewritten_data_files_count", "added_data_files_count"]

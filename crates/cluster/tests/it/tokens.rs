@@ -5,8 +5,9 @@ use sastrugi_cluster::{Client, Coordinator, Worker};
 use sastrugi_testkit::horizon::{HorizonStandIn, OAUTH_TOKEN};
 use sastrugi_testkit::rest::{Access, StandIn};
 
-use crate::fixture::{Cluster, READS, assert_mentions, rows, through};
+use crate::fixture::{Cluster, READS, assert_mentions, rows, through, until};
 
+const REPORTS: &str = "POST /metrics";
 const TOTAL: &str = "SELECT sum(id) FROM db.orders";
 
 /// Every process has a key of its own, which the catalog would accept.
@@ -29,10 +30,13 @@ async fn every_process_presents_the_callers_token_and_no_other() {
         for (door, before) in cluster.doors.iter().zip(before) {
             let requests = door.received("*").split_off(before);
             assert!(requests.iter().any(|request| request.is("GET /tables/orders")));
-            let of_catalog = requests.iter().filter(|request| request.path.starts_with("/v1"));
+            // Nobody waits for a report, so one may be the last caller's.
+            let of_catalog = requests.iter().filter(|request| request.path.starts_with("/v1") && !request.is(REPORTS));
             assert_eq!(BTreeSet::from_iter(of_catalog.map(|request| request.bearer())), [Some(token)].into());
         }
     }
+    until(|| cluster.requests(REPORTS)[0] >= 3).await;
+    assert!(cluster.doors[0].received(REPORTS).iter().all(|it| matches!(it.bearer(), Some("of-ann" | "of-bob"))));
 }
 
 #[tokio::test(flavor = "multi_thread")]

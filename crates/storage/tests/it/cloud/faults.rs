@@ -34,7 +34,7 @@ async fn stalled_body_is_resumed_from_its_offset() {
     let server = Server::start().await;
     server.put("lake/f", patterned(1000));
     for folder in FOLDERS {
-        server.set_rule(once(Mishap::Stall));
+        server.set_rule(|seen| (seen.header("range") == Some("bytes=100-899")).then_some(Mishap::Stall));
         let read = impatient(&server).read_range(&format!("{folder}/f"), 100..900).await.unwrap();
         assert_eq!(read, patterned(1000).slice(100..900));
         assert_eq!(server.take_seen().last().unwrap().header("range"), Some("bytes=500-899"));
