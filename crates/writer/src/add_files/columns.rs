@@ -19,13 +19,18 @@ pub(super) fn check_names(
     has_ids: bool,
 ) -> Result<()> {
     let by_id: HashMap<FieldId, &Field> = fields.iter().map(|field| (field.id(), field)).collect();
+    let by_name: HashMap<&str, &Field> = fields.iter().map(|field| (field.name(), field)).collect();
+    let mut taken = HashMap::new();
     for column in stored {
         check_id(column, has_ids)?;
         let (name, mapped) = (column.name(), mapping.and_then(|mapping| mapping.find(column.name())));
         let refuse = |why: String| Err(Error::invalid(why).with_field(name));
         let id = field_id(column).or_else(|| mapped.and_then(MappedField::id));
-        let Some(field) = id.and_then(|id| by_id.get(&id).copied()) else {
-            return match (id, fields.iter().find(|field| field.name() == name)) {
+        let namesake = by_name.get(name.as_str());
+        // The mapping keeps a renamed column's old name, which a later column may have. Only an id tells them apart.
+        let is_meant = |field: &&Field| field_id(column).is_some() || namesake.is_none_or(|it| it.id() == field.id());
+        let Some(field) = id.and_then(|id| by_id.get(&id).copied()).filter(is_meant) else {
+            return match (id, namesake) {
                 (Some(id), Some(field)) => {
                     refuse(format!("it would be read as field {id}, but is field {}", field.id()))
                 }
@@ -35,6 +40,9 @@ pub(super) fn check_names(
         };
         if mapped.and_then(MappedField::id) != id && !ever_named(metadata, field.id(), name) {
             return refuse(format!("the file gives it the id {}, which belongs to {}", field.id(), field.name()));
+        }
+        if let Some(other) = taken.insert(field.id(), name) {
+            return refuse(format!("it and {other} would both be read as {}", field.name()));
         }
         check_nested(column.data_type(), field, mapped.and_then(MappedField::nested), metadata, has_ids)?;
     }

@@ -6,7 +6,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::metadata::ParquetMetaDataWriter;
 use parquet::file::statistics::Statistics;
 use sastrugi_catalog::Table;
-use sastrugi_spec::{ErrorKind, Result};
+use sastrugi_spec::{ErrorKind, Result, Type};
 use sastrugi_testkit::assert_error;
 use sastrugi_writer::TableWriteExt;
 
@@ -14,11 +14,15 @@ use crate::fixture::{column, entries, head, shared};
 use crate::schema_changes::table;
 
 async fn add(columns: &str, batch: RecordBatch) -> Result<Table> {
-    let table = table(columns).create().await;
+    add_to(&table(columns).create().await, batch).await
+}
+
+async fn add_to(table: &Table, batch: RecordBatch) -> Result<Table> {
+    let location = format!("memory://elsewhere/{}.parquet", table.metadata().snapshots().len());
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(&batch).unwrap();
-    table.storage().write("memory://elsewhere/a.parquet", writer.into_inner().unwrap().into()).await.unwrap();
-    table.add_files(["memory://elsewhere/a.parquet"]).await
+    table.storage().write(&location, writer.into_inner().unwrap().into()).await.unwrap();
+    table.add_files([location]).await
 }
 
 fn field(name: &str, ty: DataType, id: Option<i32>) -> ArrowField {
@@ -38,6 +42,21 @@ async fn added_file_has_ids_for_all_of_its_columns_or_for_none() {
             [1, 2, 3] | [0, 0, 0] => drop(outcome.unwrap()),
             _ => assert_error(outcome, ErrorKind::InvalidInput, "only some of its columns"),
         }
+    }
+}
+
+#[tokio::test]
+async fn an_old_name_in_the_mapping_takes_no_other_columns_values() {
+    let of = |names: &[&str]| {
+        RecordBatch::try_from_iter(names.iter().map(|name| (name, shared(Int64Array::from(vec![1]))))).unwrap()
+    };
+    let table = add("a: long", of(&["a"])).await.unwrap().update_schema().rename_column("a", "b").await.unwrap();
+    assert_error(add_to(&table, of(&["a", "b"])).await, ErrorKind::InvalidInput, "would both be read as b");
+    let table = add_to(&table, of(&["a"])).await.unwrap();
+
+    let table = table.update_schema().add_column("a", Type::Long).await.unwrap();
+    for names in [&["a"][..], &["b", "a"]] {
+        assert_error(add_to(&table, of(names)).await, ErrorKind::InvalidInput, "read as field 1, but is field 2");
     }
 }
 
