@@ -67,6 +67,16 @@ def test_every_type(sastrugi: Sastrugi, spark: Spark, table: str, tmp_path: Path
     assert_same_rows(scanned, rows)
 
 
+def test_every_codec_of_orc(sastrugi: Sastrugi, spark: Spark, table: str) -> None:
+    spark.execute(f"CREATE TABLE {table} (id long, text string) USING iceberg {properties(2, 'orc')}")
+    for codec in ["none", "zlib", "snappy", "lzo", "lz4", "zstd"]:
+        spark.execute(
+            f"ALTER TABLE {table} SET TBLPROPERTIES ('write.orc.compression-codec' = '{codec}')",
+            f"INSERT INTO {table} SELECT id, concat(repeat('{codec} ', int(id % 300)), id) FROM range(0, 1000, 1, 1)",
+        )
+    assert len(check_scan(sastrugi, spark, table)) == 6000
+
+
 @every_format
 @pytest.mark.parametrize("version", [2, 3])
 def test_row_level_changes(sastrugi: Sastrugi, spark: Spark, table: str, version: int, file_format: str) -> None:

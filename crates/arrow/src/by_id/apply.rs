@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StructArray, new_null_array};
-use arrow_schema::{DataType, Fields};
+use arrow_buffer::NullBuffer;
+use arrow_schema::{ArrowError, DataType, Fields};
 use sastrugi_spec::{Error, Result};
 
 use super::promote::promote;
@@ -31,6 +32,14 @@ fn unplanned() -> Error {
     Error::corrupt("its values do not have the shape that the file's schema declares")
 }
 
+fn mask_throughout(array: ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef, ArrowError> {
+    let array = mask(array, parent)?;
+    let Some(outer) = array.as_struct_opt() else { return Ok(array) };
+    let columns = outer.columns().iter().map(|column| mask_throughout(column.clone(), parent));
+    let (fields, columns) = (outer.fields().clone(), columns.collect::<Result<_, _>>()?);
+    Ok(Arc::new(StructArray::try_new_with_length(fields, columns, outer.nulls().cloned(), outer.len())?))
+}
+
 fn apply(step: &Step, stored: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     let nulls = stored.nulls().cloned();
     Ok(match (step, target) {
@@ -45,6 +54,12 @@ fn apply(step: &Step, stored: &ArrayRef, target: &DataType) -> Result<ArrayRef> 
             let masked = stored.columns().iter().map(|column| mask(column.clone(), stored.nulls()));
             let masked = masked.collect::<Result<Vec<_>, _>>().map_err(Error::corrupt)?;
             let columns = children(plan, stored.fields(), &masked, stored.len())?;
+            // Engines read a field without looking at its struct, so a default must not show under a null one.
+            let columns = plan.iter().zip(columns).map(|(child, column)| match child.source {
+                Source::Constant(_) => mask_throughout(column, stored.nulls()),
+                Source::Stored { .. } => Ok(column),
+            });
+            let columns = columns.collect::<Result<_, _>>().map_err(Error::corrupt)?;
             Arc::new(
                 StructArray::try_new_with_length(fields.clone(), columns, nulls, stored.len())
                     .map_err(Error::corrupt)?,

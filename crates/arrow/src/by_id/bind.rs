@@ -81,6 +81,7 @@ impl<'a> Binder<'a> {
         self.anonymous = self.context.name_mapping.is_none() && !stored.iter().any(has_id);
         let mut stored = locate(stored, None);
         let places = match self.anonymous {
+            true if self.context.falls_back_to_names => places_by_name(&stored, self.target.fields()),
             true => (1..).map(FieldId).zip(0..stored.len()).collect(),
             false => places_by_id(&mut stored, self.context.name_mapping.as_ref()),
         };

@@ -23,6 +23,8 @@ pub struct FileContext {
     pub name_mapping: Option<NameMapping>,
     /// Fields that have one value throughout the file, whatever it stores: identity partitions and metadata columns.
     pub constants: HashMap<FieldId, Option<Value>>,
+    /// With no ids and no mapping, top-level columns are matched by name instead of by position.
+    pub falls_back_to_names: bool,
 }
 
 /// A plan for turning one file's batches into batches of a schema, made once for each file.
@@ -83,7 +85,7 @@ impl ConformById {
     /// Plans reading `target` from a file whose columns, all of them, are `stored`.
     ///
     /// A field is matched by its id in the file, or else through the name mapping. If the file has no ids and there is no
-    /// mapping, top-level columns are numbered by position, and what is nested in them is matched by name.
+    /// mapping, top-level columns are matched as `context` says, and what is nested in them by name.
     ///
     /// # Errors
     /// If a stored type cannot become the table's, or a required field is missing and has no default.

@@ -43,7 +43,8 @@ impl RunDecoder {
             unset => unset.insert(Record::new(optional(&file.schema).1, &mut file.plan.leaves()).map_err(undecodable)?),
         };
         let mut batch = Batch { file, record, rows: 0, size: 0 };
-        if batch.record.reads_nothing() {
+        // The blocks' counts are checked against the manifest only if the job has all of them.
+        if batch.record.reads_nothing() && file.plan.job.byte_range == (0..u64::MAX) {
             batch.rows = (run.positions.end - run.positions.start).min(file.plan.job.batch_size as u64) as usize;
         } else {
             let left = batch.fill(rest, count)?.len();

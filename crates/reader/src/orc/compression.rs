@@ -52,6 +52,8 @@ impl Compression {
     fn decompress(self, chunk: &[u8]) -> Result<Vec<u8>, Box<dyn std::error::Error + Send + Sync>> {
         let limit = self.chunk_bytes;
         let too_long = || format!("it is longer than the {limit} bytes that the file declares").into();
+        // LZO and LZ4 make at most 255 bytes of one, and a short stream should not hold a whole chunk's memory.
+        let room = limit.min(chunk.len() * 255);
         let bytes = match self.kind {
             CompressionKind::None => chunk.to_vec(),
             CompressionKind::Zlib => {
@@ -61,9 +63,13 @@ impl Compression {
             }
             CompressionKind::Snappy if snap::raw::decompress_len(chunk)? > limit => return Err(too_long()),
             CompressionKind::Snappy => snap::raw::Decoder::new().decompress_vec(chunk)?,
-            CompressionKind::Lzo => lzokay_native::decompress_all(chunk, None)?,
-            // LZ4 makes at most 255 bytes of one, and a short stream should not hold a whole chunk's memory.
-            CompressionKind::Lz4 => lz4_flex::block::decompress(chunk, limit.min(chunk.len() * 255))?,
+            CompressionKind::Lzo => {
+                let mut bytes = vec![0; room];
+                let length = lzokay::decompress::decompress(chunk, &mut bytes)?;
+                bytes.truncate(length);
+                bytes
+            }
+            CompressionKind::Lz4 => lz4_flex::block::decompress(chunk, room)?,
             CompressionKind::Zstd => {
                 let mut bytes = zstd::bulk::decompress(chunk, limit)?;
                 bytes.shrink_to_fit();
@@ -121,5 +127,22 @@ impl ByteStream {
             }
         }
         Ok(!self.chunk.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_lzo_chunk_copies_only_from_its_own_output_and_stays_within_the_declared_size() {
+        let lzo = Compression { kind: CompressionKind::Lzo, chunk_bytes: 1000 };
+        // Four literals, and a copy of 34 bytes with 255 more for each zero.
+        let chunk = |zeros: usize, distance: u8| {
+            [&b"\x15abcd\x20"[..], &vec![0; zeros], &[1, (distance - 1) << 2, 0], b"\x11\0\0"].concat()
+        };
+        assert_eq!(lzo.decompress(&chunk(2, 4)).unwrap(), b"abcd".repeat(137));
+        assert_eq!(lzo.decompress(&chunk(4, 4)).unwrap_err().to_string(), "output overrun");
+        assert_eq!(lzo.decompress(&chunk(0, 5)).unwrap_err().to_string(), "lookbehind overrun");
     }
 }

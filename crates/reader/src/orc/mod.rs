@@ -12,6 +12,7 @@ mod stats;
 mod strings;
 mod stripe;
 mod timestamp;
+mod zone_names;
 
 use std::sync::Arc;
 
@@ -59,7 +60,7 @@ impl OrcFile {
         let pieces = cpu.run(move || {
             let footer = tail.footer()?;
             let stripes = footer::stripes(&footer, tail.statistics.start)?;
-            job.check_footer_row_count(stripes.last().map_or(0, |last| last.positions.end))?;
+            job.check_footer_row_count(stripes.last().map_or(0, |last| last.positions.end), footer.number_of_rows)?;
 
             let whole = Node::root(&footer.types)?;
             let plan = Plan::new(stored, &whole.fields(), job)?;

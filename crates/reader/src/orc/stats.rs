@@ -95,7 +95,10 @@ impl Statistics {
             }
             (Kind::String | Kind::Varchar, _) => {
                 let strings = stats.string_statistics.as_ref()?;
-                let bound = |text: &'a Option<String>| text.as_ref().map(|text| Scalar::Bytes(text.as_bytes()));
+                // The C++ writer stops comparing at a NUL.
+                let bound = |text: &'a Option<String>| {
+                    text.as_ref().filter(|text| !text.contains('\0')).map(|text| Scalar::Bytes(text.as_bytes()))
+                };
                 bound(&strings.minimum).zip(bound(&strings.maximum))
             }
             (Kind::Decimal, Type::Decimal { .. }) if self.has_sound_decimals => {

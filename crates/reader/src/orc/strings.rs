@@ -11,6 +11,8 @@ use super::encodings::{Integers, Runs, Sign};
 use super::schema::Node;
 use super::stripe::Streams;
 
+const ENTRIES_AT_ONCE: usize = 4096;
+
 pub(super) struct Strings {
     layout: Layout,
     /// A `char` is padded with spaces, which are no part of its value.
@@ -83,15 +85,21 @@ impl Dictionary {
         if size > MAX_BLOCK_BYTES / VALUE_BYTES {
             return Err(too_large());
         }
-        let lengths = lengths.take(size)?;
-        let length = Some(total(lengths)).filter(|length| *length <= MAX_BLOCK_BYTES).ok_or_else(too_large)?;
-        let mut bytes = Vec::new();
-        stream.read_into(&mut bytes, length)?;
-        let ends = lengths.iter().scan(0, |end, length| {
-            *end += *length as usize;
-            Some(*end)
-        });
-        Ok(Self { offsets: std::iter::once(0).chain(ends).collect(), bytes })
+        let (mut offsets, mut bytes) = (vec![0], Vec::new());
+        for first in (0..size).step_by(ENTRIES_AT_ONCE) {
+            // Entries are distinct, so only one is empty. Others would take memory that the file spends nothing on.
+            if first > bytes.len() + 1 {
+                return Err(Error::corrupt("its dictionary repeats the empty value"));
+            }
+            let (start, lengths) = (bytes.len(), lengths.take(ENTRIES_AT_ONCE.min(size - first))?);
+            let length = Some(total(lengths)).filter(|it| *it <= MAX_BLOCK_BYTES - start).ok_or_else(too_large)?;
+            stream.read_into(&mut bytes, length)?;
+            offsets.extend(lengths.iter().scan(start, |end, length| {
+                *end += *length as usize;
+                Some(*end)
+            }));
+        }
+        Ok(Self { offsets, bytes })
     }
 
     #[inline]

@@ -6,6 +6,8 @@ use chrono_tz::{OffsetComponents, Tz};
 use sastrugi_arrow::internal::nanos_per_unit;
 use sastrugi_spec::{Error, Result};
 
+use super::zone_names::standard_name;
+
 const START_OF_2015: i64 = 1_420_070_400;
 const START_OF_1900: i64 = -2_208_988_800;
 const START_OF_2096: i64 = 3_976_214_400;
@@ -30,6 +32,7 @@ impl Clock {
     pub(super) const UTC: Self = Self { zone: Zone::Fixed(0), epoch: START_OF_2015 };
 
     pub(super) fn in_zone(name: &str, is_from_java: bool) -> Result<Self> {
+        let name = if is_from_java { standard_name(name) } else { name };
         let fixed = name.strip_prefix("GMT").and_then(|offset| offset.parse::<FixedOffset>().ok());
         let zone = match (name, fixed, name.parse::<Tz>()) {
             ("" | "UTC" | "GMT" | "Etc/UTC", ..) => return Ok(Self::UTC),

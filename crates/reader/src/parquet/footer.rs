@@ -53,7 +53,8 @@ pub(super) fn decode_for(footer: &[u8], job: &FileJob) -> Result<ParquetMetaData
         options.set_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     }
     let metadata = decode(footer, &options)?;
-    job.check_footer_row_count(metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum())?;
+    let rows = metadata.row_groups().iter().map(|group| group.num_rows() as u64).sum();
+    job.check_footer_row_count(rows, Some(metadata.file_metadata().num_rows() as u64))?;
     Ok(metadata)
 }
 

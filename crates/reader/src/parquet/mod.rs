@@ -11,6 +11,7 @@ mod decode;
 mod flat;
 mod footer;
 mod int96;
+mod packed_levels;
 mod page_index;
 mod pages;
 mod row_group;

@@ -91,7 +91,8 @@ impl PageReader for Pages {
         if self.dictionary.is_some() {
             return Ok(self.dictionary.take());
         }
-        let Some(page) = self.reader.get_next_page()? else { return Ok(None) };
+        let Some(mut page) = self.reader.get_next_page()? else { return Ok(None) };
+        super::packed_levels::start_at_low_bit(&mut page, &self.column);
         if page.is_dictionary_page() && std::mem::replace(&mut self.has_met_dictionary, true) {
             return Err(ParquetError::General("a column chunk has a second dictionary".to_owned()));
         }

@@ -64,6 +64,7 @@ impl FileJob {
                 strings: reader.strings,
                 name_mapping: parts.columns.name_mapping.clone(),
                 constants: constants(task),
+                falls_back_to_names: false,
             },
             role: Role::Data,
             deletes,
@@ -90,12 +91,19 @@ impl FileJob {
             batch_size: super::DEFAULT_BATCH_SIZE,
             cpu,
             record_count,
-            context: FileContext { strings: reader.strings, name_mapping, constants: HashMap::new() },
+            context: FileContext { strings: reader.strings, name_mapping, ..FileContext::default() },
             role,
             deletes: Deletes::default(),
             wanted: None,
             lineage: None,
         }
+    }
+
+    /// Iceberg Java matches the columns of an Avro or ORC file that has no ids by name, and only Parquet's by position.
+    #[cfg(any(feature = "avro", feature = "orc"))]
+    pub(crate) fn falling_back_to_names(mut self) -> Self {
+        self.context.falls_back_to_names = true;
+        self
     }
 
     /// Plans reading `columns` from a file that stores `stored`.
@@ -118,12 +126,15 @@ impl FileJob {
         }
     }
 
-    /// The same for a format whose footer shows that the file is whole.
+    /// The same for a format whose footer gives the `rows` of its parts, and their `total`.
     ///
-    /// Counts and row ids rest on a data file's recorded number. Nothing rests on a delete file's, which some tables
-    /// have wrong.
-    pub(crate) fn check_footer_row_count(&self, rows: u64) -> Result<()> {
-        if self.role == Role::Data { self.check_row_count(rows) } else { Ok(()) }
+    /// Counts and row ids rest on a data file's recorded number. Some tables have a delete file's wrong, so there the
+    /// footer's total will do instead.
+    pub(crate) fn check_footer_row_count(&self, rows: u64, total: Option<u64>) -> Result<()> {
+        if self.role == Role::Deletes && total.is_none_or(|total| total == rows) {
+            return Ok(());
+        }
+        self.check_row_count(rows)
     }
 
     /// A stretch of the file, less the rows that are deleted by position or that the caller did not ask for.

@@ -367,6 +367,25 @@ async fn a_file_must_have_the_rows_that_its_manifest_records() {
 }
 
 #[tokio::test]
+async fn a_split_checks_its_blocks_counts_though_it_reads_no_column() {
+    let mut bytes = numbers(Codec::Null, 30, 10, 50);
+    let first_count = Header::parse(&bytes).unwrap().size();
+    bytes[first_count] -= 2;
+    let (fixture, _) = table(schema("id long"), bytes, 30).await;
+    let (reader, tasks) =
+        (TaskReader::new(fixture.table.storage().clone()), splits(fixture.scan().select(["_file"]), 600).await);
+    assert_eq!(read_all(&reader, &tasks).await.unwrap_err().kind(), ErrorKind::CorruptFile);
+}
+
+#[tokio::test]
+async fn columns_with_no_ids_and_no_mapping_are_matched_by_name() {
+    let stored = record("r", &[(0, "b", json!("long")), (0, "id", json!("long"))]);
+    let bytes = file_of(&stored, Codec::Null, 1, 1, |out, _| [2, 1].into_iter().for_each(|value| out.long(value)));
+    let (fixture, _) = table(schema("id long, absent long, b long"), bytes, 1).await;
+    assert_eq!(rows(fixture.scan()).await, [[Some(Value::Long(1)), None, Some(Value::Long(2))]]);
+}
+
+#[tokio::test]
 async fn damage_to_a_checksummed_block_never_goes_unnoticed() {
     let bytes = numbers(Codec::Snappy, 12, 4, 1);
     let (fixture, file) = table(schema("id long"), bytes.clone(), 12).await;

@@ -1,9 +1,10 @@
 //! Position deletes, deletion vectors and equality deletes.
 
-use sastrugi_spec::manifest::ColumnMetrics;
+use sastrugi_spec::manifest::{ColumnMetrics, FileContent};
 use sastrugi_spec::update::TableUpdate;
 use sastrugi_spec::{
-    Field, FieldId, FormatVersion, PartitionField, PartitionSpec, Schema, StructType, Transform, Type, Value,
+    Field, FieldId, FileFormat, FormatVersion, PartitionField, PartitionSpec, Schema, StructType, Transform, Type,
+    Value,
 };
 
 use crate::fixture::*;
@@ -193,6 +194,20 @@ async fn a_scan_on_one_thread_finishes_however_many_delete_files_a_data_file_has
     for _ in 0..10 {
         assert_eq!(fixture.scan().concurrency(1).count().await.unwrap(), 10);
     }
+}
+
+#[tokio::test]
+async fn a_delete_file_whose_row_group_has_lost_rows_is_refused() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    fixture.add_rows(&numbered(0..10)).await;
+    let mut keys = parquet_bytes(&batch(&fixture.schema(), &numbered(0..10)), layout(10, 2));
+    // The footer's last field that holds 10 is the row group's count.
+    let count = keys.windows(2).rposition(|field| field == [0x16, 10 << 1]).unwrap() + 1;
+    keys[count] = 8 << 1;
+    let keys = fixture.file(FileFormat::Parquet, keys, 10).await;
+    fixture.add(keys.content(FileContent::EqualityDeletes).equality_ids([FieldId(1)])).await;
+    let error = fixture.scan().collect().await.unwrap_err();
+    assert!(error.to_string().contains("it has 8 rows"), "{error}");
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedW
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::SchemaDescriptor;
 use sastrugi_arrow::StringLayout;
-use sastrugi_spec::{ErrorKind, FileFormat, Value};
+use sastrugi_spec::{ErrorKind, Field, FieldId, FileFormat, Schema, StructType, Type, Value};
 use sastrugi_testkit::assert_error;
 
 use crate::fixture::*;
@@ -19,7 +19,8 @@ use crate::row;
 
 /// A file of one row group and one column, such as `optional int64 c`, whose chunk is these pages.
 pub(crate) fn file_of(column: &str, rows: usize, codec: Compression, pages: Vec<CompressedPage>) -> Vec<u8> {
-    let root = Arc::new(parse_message_type(&format!("message m {{ {column} = 1; }}")).unwrap());
+    let id = if column.ends_with('}') { "" } else { "= 1;" };
+    let root = Arc::new(parse_message_type(&format!("message m {{ {column} {id} }}")).unwrap());
     let encodings = pages.iter().map(CompressedPage::encoding).collect();
     let mut chunk = TrackedWrite::new(Vec::new());
     let mut writer = SerializedPageWriter::new(&mut chunk);
@@ -82,6 +83,19 @@ async fn bit_packed_levels_start_at_the_high_bit() {
     let expected = [1, 2, 0, 3, 0, 0, 0, 0, 0, 4, 0, 5, 6].map(|it: i64| vec![(it > 0).then(|| Value::from(it))]);
     assert_eq!(rows(fixture.scan().batch_size(4)).await, expected);
     assert_eq!(rows(fixture.scan().filter("c > 2")).await, numbered(3..7));
+
+    // Booleans go to the general decoder, and the levels in a struct have two bits.
+    #[allow(deprecated)]
+    let of = |body: &[u8]| vec![data_page(3, Encoding::PLAIN, Encoding::BIT_PACKED, body.to_vec())];
+    fixture = table_of("boolean", "optional boolean c", 3, of(&[0b1100_0000, 0b01])).await;
+    assert_eq!(rows(fixture.scan()).await, [Some(true), Some(false), None].map(|it| vec![it.map(Value::from)]));
+    let inner = Type::Struct(StructType::new([Field::optional(2, "b", Type::Boolean)]));
+    fixture = Fixture::new(Schema::new([Field::optional(1, "c", inner)]).unwrap()).await;
+    let pages = of(&[0b1001_0000, 0b1]).into_iter().map(|page| CompressedPage::new(page, 2)).collect();
+    let bytes = file_of("optional group c = 1 { optional boolean b = 2; }", 3, Compression::UNCOMPRESSED, pages);
+    fixture.add(fixture.file(FileFormat::Parquet, bytes, 3).await).await;
+    let holding = |b: Option<bool>| Some(Value::Struct(vec![(FieldId(2), b.map(Value::from))]));
+    assert_eq!(rows(fixture.scan()).await, [[holding(Some(true))], [holding(None)], [None]]);
 
     fixture = table_of("long", "optional int64 c", 10, vec![page(10, &[0xff], 0..0)]).await;
     assert_error(fixture.scan().collect().await, ErrorKind::CorruptFile, "fewer values than its header says");

@@ -35,12 +35,9 @@ pub(super) fn split(page: &Page, column: &ColumnDescPtr) -> Result<(Option<Boole
             let length = take(4)?.iter().rev().fold(0, |length, byte| length << 8 | usize::from(*byte));
             Hybrid::new(take(length)?, 1)?.into_bits(rows)?
         }
-        // Unlike all else, these start at the high bit.
-        Page::DataPage { def_level_encoding: Encoding::BIT_PACKED, .. } => Some(BooleanBuffer::new(
-            Buffer::from_iter(take(rows.div_ceil(8))?.iter().map(|byte| byte.reverse_bits())),
-            0,
-            rows,
-        )),
+        Page::DataPage { def_level_encoding: Encoding::BIT_PACKED, .. } => {
+            Some(BooleanBuffer::new(Buffer::from(take(rows.div_ceil(8))?), 0, rows))
+        }
         _ => return Err(damaged("definition levels have an unknown encoding")),
     };
     let values = match page.encoding() {

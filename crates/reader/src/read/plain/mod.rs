@@ -43,6 +43,7 @@ pub(crate) struct Plan {
 impl Plan {
     /// `fields` are all of the file's columns, with the ids that it gives them.
     pub(crate) fn new(stored: StoredFile, fields: &Fields, job: FileJob) -> Result<Arc<Self>> {
+        let job = job.falling_back_to_names();
         let (tested, returned) = (job.bind(fields, &job.tested)?, job.bind(fields, &job.projection)?);
         let mut leaves: Vec<Leaf> = returned.leaves().iter().chain(tested.leaves()).cloned().collect();
         leaves.sort_by_key(|leaf| (leaf.index, leaf.target.is_none()));

@@ -13,6 +13,7 @@ use orc_rust::proto::{
     IntegerStatistics, PostScript, StringStatistics, TimestampStatistics,
 };
 use sastrugi_reader::TaskReader;
+use sastrugi_spec::expr::col;
 use sastrugi_spec::manifest::FileContent;
 use sastrugi_spec::{FieldId, FileFormat};
 
@@ -78,6 +79,16 @@ async fn delete_files_may_be_orc() {
 
     let (found, metrics) = read(fixture.scan()).await;
     assert_eq!((found, metrics.row_groups_skipped()), (numbered([25, 27, 29]), 2));
+}
+
+#[tokio::test]
+async fn a_delete_file_whose_stripes_have_lost_rows_is_refused() {
+    let mut fixture = Fixture::new(schema("id long")).await;
+    fixture.add_rows(&numbered(0..30)).await;
+    let keys = patched(&numbers(0, None), |footer, _| footer.stripes[2].number_of_rows = Some(8));
+    let keys = fixture.file(FileFormat::Orc, keys, 30).await;
+    fixture.add(keys.content(FileContent::EqualityDeletes).equality_ids([FieldId(1)])).await;
+    assert!(failure(&fixture).await.to_string().contains("it has 28 rows"));
 }
 
 fn counted(values: u64) -> ColumnStatistics {
@@ -168,6 +179,18 @@ async fn bounds_beside_a_nan_and_counts_that_were_never_kept_prove_nothing() {
     assert_eq!(ids(fixture.scan().filter("isnan(x)")).await, [1]);
     assert_eq!(ids(fixture.scan().filter("x < 0")).await, [2]);
     assert_eq!(ids(fixture.scan().filter("id is not null")).await, [0, 1, 2]);
+}
+
+#[tokio::test]
+async fn bounds_with_a_nul_prove_nothing() {
+    let first = Some("a\0b".to_owned());
+    let bounds = StringStatistics { minimum: first.clone(), maximum: first, ..Default::default() };
+    let stats = ColumnStatistics { string_statistics: Some(bounds), ..counted(2) };
+    let columns = vec![column(1, "s", Kind::String).strings(&["a\0b", "a\0a"]).stats(stats)];
+    let (fixture, _) = table(schema("s string"), assembled("UTC", vec![(2, columns)]), 2).await;
+    for (value, position) in [("a\0b", 0), ("a\0a", 1)] {
+        assert_eq!(first_column(&rows(fixture.scan().select(["_pos"]).filter(col("s").eq(value))).await), [position]);
+    }
 }
 
 #[tokio::test]

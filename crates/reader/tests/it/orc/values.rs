@@ -46,6 +46,22 @@ async fn strings_may_be_in_a_dictionary_and_chars_lose_their_padding() {
 }
 
 #[tokio::test]
+async fn a_dictionary_may_be_long_but_not_of_empty_values() {
+    let numbers: Vec<_> = (0..10_000).map(|number| number.to_string()).collect();
+    let entries: Vec<_> = [""].into_iter().chain(numbers.iter().map(String::as_str)).collect();
+    check("string", of(Kind::String).dictionary(&entries, &[10_000, 0, 4096]), &["9999", "", "4095"]).await;
+    let empty = table_of(schema("c string"), 1, [of(Kind::String).dictionary(&vec![""; 10_000], &[0])]).await;
+    assert!(failure(&empty).await.to_string().contains("repeats the empty value"));
+}
+
+#[tokio::test]
+async fn columns_with_no_ids_and_no_mapping_are_matched_by_name() {
+    let stored = [column(0, "b", Kind::Long).longs(&[2]), column(0, "id", Kind::Long).longs(&[1])];
+    let fixture = table_of(schema("id long, absent long, b long"), 1, stored).await;
+    assert_eq!(rows(fixture.scan()).await, [[Some(Value::Long(1)), None, Some(Value::Long(2))]]);
+}
+
+#[tokio::test]
 async fn each_decimal_has_its_own_scale() {
     let largest = 10i128.pow(38) - 1;
     let stored = of(Kind::Decimal).present("11011").decimals(38, 2, &[(15, 1), (-largest, 2), (7, -1), (1230, 3)]);
@@ -109,6 +125,8 @@ async fn a_timestamp_with_no_zone_is_what_the_writers_clock_showed() {
         ("Australia/Sydney", "2020-07-15T12:00:00", 3600),
         ("Australia/Sydney", "9999-07-15T12:00:00", 3600),
         ("Australia/Sydney", "9999-12-31T23:59:59", 0),
+        ("PST", "2020-07-15T12:00:00", -3600),
+        ("EST", "2020-07-15T12:00:00", 0),
         ("GMT+08:00", "2020-07-15T12:00:00", 0),
     ];
     for (zone, shown, shift) in cases {
