@@ -75,6 +75,7 @@ pub use values::{nested_column, repeat_value, value_at};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::by_id::{ConformById, FileContext, Leaf, nanos_per_unit};
+    pub use crate::by_name::mask_throughout;
     pub use crate::by_name::{fold_columns, folded_names};
     pub use crate::schema::{field_id, to_arrow_type};
     pub use crate::sieve::{Sieve, key_hashes};

@@ -23,6 +23,7 @@
 //! [`Session::from_context`] takes a context with your functions and analyzer rules. Names are folded before any rule
 //! runs, and each scan has its table's full and exact name: this crate's example `governed` builds a row filter and a
 //! column mask on that. Without a `Session`, [`IcebergCatalog`] and [`IcebergTable`] are plain providers.
+//! Their scans take dynamic filters only in a context that has been through `from_context`.
 //!
 //! # Features
 //!

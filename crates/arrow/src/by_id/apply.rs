@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StructArray, new_null_array};
-use arrow_buffer::NullBuffer;
-use arrow_schema::{ArrowError, DataType, Fields};
+use arrow_schema::{DataType, Fields};
 use sastrugi_spec::{Error, Result};
 
 use super::promote::promote;
 use super::{Child, Source, Step};
-use crate::by_name::{mask, variant};
+use crate::by_name::{mask, mask_throughout, variant};
 use crate::repeat_value;
 
 pub(super) fn children(plan: &[Child], fields: &Fields, columns: &[ArrayRef], rows: usize) -> Result<Vec<ArrayRef>> {
@@ -30,14 +29,6 @@ pub(super) fn children(plan: &[Child], fields: &Fields, columns: &[ArrayRef], ro
 
 fn unplanned() -> Error {
     Error::corrupt("its values do not have the shape that the file's schema declares")
-}
-
-fn mask_throughout(array: ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef, ArrowError> {
-    let array = mask(array, parent)?;
-    let Some(outer) = array.as_struct_opt() else { return Ok(array) };
-    let columns = outer.columns().iter().map(|column| mask_throughout(column.clone(), parent));
-    let (fields, columns) = (outer.fields().clone(), columns.collect::<Result<_, _>>()?);
-    Ok(Arc::new(StructArray::try_new_with_length(fields, columns, outer.nulls().cloned(), outer.len())?))
 }
 
 fn apply(step: &Step, stored: &ArrayRef, target: &DataType) -> Result<ArrayRef> {

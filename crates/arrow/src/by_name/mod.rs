@@ -185,6 +185,15 @@ pub(crate) fn plain(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
     }
 }
 
+/// The same array, null also wherever `parent` is, and so are the fields of a struct at any depth.
+pub fn mask_throughout(array: ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef, ArrowError> {
+    let array = mask(array, parent)?;
+    let Some(outer) = array.as_struct_opt() else { return Ok(array) };
+    let columns = outer.columns().iter().map(|column| mask_throughout(column.clone(), parent));
+    let (fields, columns) = (outer.fields().clone(), columns.collect::<Result<_, _>>()?);
+    Ok(Arc::new(StructArray::try_new_with_length(fields, columns, outer.nulls().cloned(), outer.len())?))
+}
+
 /// The same array, null also wherever `parent` is.
 pub(crate) fn mask(array: ArrayRef, parent: Option<&NullBuffer>) -> Result<ArrayRef, ArrowError> {
     let can_be_masked = !matches!(array.data_type(), DataType::Null | DataType::Union(..));

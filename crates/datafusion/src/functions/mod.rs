@@ -1,4 +1,4 @@
-//! Functions on the types that Iceberg has and DataFusion lacks, and arithmetic that does not wrap around.
+//! Functions on the types that Iceberg has and DataFusion lacks, and those that our rules put into plans.
 
 mod variant;
 
@@ -12,7 +12,7 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use sastrugi_arrow::internal::{values_to_array, wkb_to_text};
+use sastrugi_arrow::internal::{mask_throughout, values_to_array, wkb_to_text};
 use sastrugi_import::internal::parse_geometry;
 use sastrugi_spec::{Error, Field, Type, Value};
 
@@ -35,6 +35,8 @@ pub(crate) enum Function {
     CheckedAdd,
     CheckedSubtract,
     CheckedMultiply,
+    /// Its argument, which it hides from the optimiser. The fields of a null struct come out null.
+    AsIs,
 }
 
 /// Our functions, which a [`Session`](crate::Session) has already.
@@ -42,7 +44,7 @@ pub fn functions() -> Vec<Arc<ScalarUDF>> {
     use Function::*;
     let all = [VariantGet, TryVariantGet, ParseJson, ToJson, ToVariant, AsText, GeomFromText, ToUuid, UuidToText];
     all.into_iter()
-        .chain([CheckedAdd, CheckedSubtract, CheckedMultiply])
+        .chain([CheckedAdd, CheckedSubtract, CheckedMultiply, AsIs])
         .map(|function| Arc::new(function.udf()))
         .collect()
 }
@@ -62,6 +64,7 @@ impl Function {
             Self::CheckedAdd => "checked_add",
             Self::CheckedSubtract => "checked_subtract",
             Self::CheckedMultiply => "checked_multiply",
+            Self::AsIs => "as_is",
         }
     }
 
@@ -94,7 +97,7 @@ impl Function {
             (Self::CheckedAdd | Self::CheckedSubtract | Self::CheckedMultiply, _) => "two integers of one type",
             (Self::AsText, _) => "one geometry",
             (Self::UuidToText, _) => "one UUID",
-            (Self::ToVariant | Self::ToJson, _) => "one value",
+            (Self::ToVariant | Self::ToJson | Self::AsIs, _) => "one value",
         };
         invalid(format_args!("{} takes {usage}", self.name()))
     }
@@ -123,6 +126,8 @@ impl Function {
             Self::CheckedAdd => numeric::add(first, second)?,
             Self::CheckedSubtract => numeric::sub(first, second)?,
             Self::CheckedMultiply => numeric::mul(first, second)?,
+            Self::AsIs if first.as_struct_opt().is_some() => mask_throughout(first.clone(), first.nulls())?,
+            Self::AsIs => first.clone(),
             Self::ToUuid if first.data_type() == result => first.clone(),
             Self::ToUuid => uuids(&texts(first)?)?,
             Self::UuidToText => {
@@ -155,6 +160,10 @@ impl ScalarUDFImpl for Udf {
         &self.signature
     }
 
+    fn is_strict(&self) -> bool {
+        self.function == Function::AsIs
+    }
+
     fn return_type(&self, _: &[DataType]) -> datafusion::error::Result<DataType> {
         datafusion::common::internal_err!("{} has only a return field", self.name())
     }
@@ -166,6 +175,9 @@ impl ScalarUDFImpl for Udf {
         {
             let nullable = left.is_nullable() || right.is_nullable();
             return Ok(Arc::new(ArrowField::new(self.name(), left.data_type().clone(), nullable)));
+        }
+        if let (Function::AsIs, [only]) = (self.function, arguments.arg_fields) {
+            return Ok(Arc::new(only.as_ref().clone().with_name(self.name())));
         }
         let types: Vec<_> = arguments.arg_fields.iter().map(|field| field.data_type()).collect();
         let wanted = arguments.scalar_arguments.get(2).and_then(|literal| (*literal)?.try_as_str()?);

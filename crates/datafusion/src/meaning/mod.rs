@@ -1,8 +1,15 @@
 //! Rules for where DataFusion would give other values than Spark, DuckDB and our own filters do.
 
+mod correlation;
 mod membership;
+mod nanoseconds;
 mod operands;
 mod overflow;
+mod physical;
+mod shield;
+mod top_rows;
+mod zeros;
+mod zones;
 
 use std::sync::Arc;
 
@@ -19,6 +26,10 @@ use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 
 pub(crate) use self::operands::{Operands, retyped};
 pub(crate) use self::overflow::CheckedWrites;
+pub(crate) use self::physical::correct_physical_rules;
+pub(crate) use self::shield::Shields;
+pub(crate) use self::zones::correct_logical_rules;
+use crate::sql::is_key_list;
 
 /// Runs before DataFusion coerces types.
 #[derive(Debug)]
@@ -30,12 +41,21 @@ impl AnalyzerRule for SqlMeaning {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        let plan = plan
+            .transform_up_with_subqueries(|node| match node {
+                LogicalPlan::Join(join) if is_key_list(&join) => Ok(Transformed::yes(Arc::unwrap_or_clone(join.left))),
+                other => Ok(Transformed::no(other)),
+            })?
+            .data;
+        correlation::refuse_unsound_subqueries(&plan)?;
         let mut any_changed = false;
         let plan = plan.transform_up_with_subqueries(|node| {
             let is_filter = matches!(node, LogicalPlan::Filter(_));
             let node = rewrite_expressions(node, |expr, schema| {
-                let expr =
-                    expr.transform_up(|part| Ok(retyped(membership::with_float_operands(part, schema)?, schema)))?;
+                let expr = expr.transform_up(|part| {
+                    let part = membership::as_comparison(part);
+                    part.transform_data(|part| Ok(retyped(membership::with_float_operands(part, schema)?, schema)))
+                })?;
                 expr.transform_data(|expr| membership::with_nulls(expr, is_filter, schema))
             })?;
             let node = node.transform_data(with_float_columns)?;
@@ -61,10 +81,11 @@ fn rewrite_expressions(
     rewrite: impl Fn(Expr, &DFSchema) -> Result<Transformed<Expr>>,
 ) -> Result<Transformed<LogicalPlan>> {
     let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-    node.map_expressions(|expr| {
+    let named = |expr: Expr| {
         let name = names.save(&expr);
         Ok(rewrite(expr, &schema)?.update_data(|expr| name.restore(expr)))
-    })
+    };
+    node.map_expressions(|expr| if let Expr::GroupingSet(_) = expr { expr.map_children(named) } else { named(expr) })
 }
 
 /// Makes a double of each column in which a union or a join brings floats and decimals together.

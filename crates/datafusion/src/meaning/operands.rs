@@ -2,7 +2,7 @@
 //!
 //! DataFusion would turn a double into a decimal to compare it with `0.5`, which loses small values and fails on NaN. It
 //! would cut `2.0 / 3` after five digits. It would compare a timestamp with a string or a date in nanoseconds, which end
-//! in 2262, and a UUID with the bytes of a string.
+//! in 2262, and a UUID with the bytes of a string. It would add hours to a date, and give a date.
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 
@@ -13,6 +13,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, try_cast};
 
+use super::nanoseconds::{in_microseconds, with_nanoseconds};
 use crate::functions::{Function, is_variant};
 use crate::scan::value_of;
 
@@ -47,6 +48,9 @@ fn divide_as_doubles(operands: [&mut Expr; 2], schema: &DFSchema) {
 
 /// Looks at the top of `expr` alone.
 pub(crate) fn retyped(mut expr: Expr, schema: &DFSchema) -> Transformed<Expr> {
+    if let Some(better) = in_microseconds(&expr, schema) {
+        return Transformed::yes(better);
+    }
     let changed = match &mut expr {
         Expr::Cast(it) if let Some(better) = converted(&it.expr, it.field.data_type(), false, schema) => {
             return Transformed::yes(better);
@@ -104,6 +108,7 @@ pub(super) fn unify(operands: Vec<&mut Expr>, alike: bool, schema: &DFSchema) ->
     let find = |wanted: fn(&DataType) -> bool| types.iter().flatten().find(|it| wanted(it));
     let float = find(|it| *it == DataType::Float64).or(find(DataType::is_floating));
     let typed = find(|it| matches!(it, DataType::Timestamp(..) | &UUID)).filter(|_| alike);
+    let gains_a_time = operands.iter().any(|operand| has_time_of_day(operand));
     let mut changed = false;
     for (operand, ty) in operands.into_iter().zip(&types) {
         let better = match (ty, float, typed) {
@@ -111,8 +116,11 @@ pub(super) fn unify(operands: Vec<&mut Expr>, alike: bool, schema: &DFSchema) ->
                 nearest_float(operand, float).unwrap_or_else(|| cast(operand.clone(), DataType::Float64))
             }
             (Some(ty), _, Some(&UUID)) if ty.is_string() => Function::ToUuid.call([operand.clone()]),
+            (Some(DataType::Date32), ..) if gains_a_time => {
+                cast(operand.clone(), DataType::Timestamp(TimeUnit::Microsecond, None))
+            }
             (Some(ty), _, Some(timestamp))
-                if *ty == DataType::Date32 || ty.is_string() && !has_nanoseconds(operand) =>
+                if *ty == DataType::Date32 || ty.is_string() && with_nanoseconds(operand).is_none() =>
             {
                 let DataType::Timestamp(unit, zone) = timestamp else { continue };
                 let unit = (*unit).max(TimeUnit::Microsecond);
@@ -125,7 +133,6 @@ pub(super) fn unify(operands: Vec<&mut Expr>, alike: bool, schema: &DFSchema) ->
     changed
 }
 
-fn has_nanoseconds(operand: &Expr) -> bool {
-    let fraction = operand.as_literal().and_then(|it| it.try_as_str()??.split_once('.'));
-    fraction.is_some_and(|(_, fraction)| fraction.bytes().take_while(u8::is_ascii_digit).count() > 6)
+fn has_time_of_day(operand: &Expr) -> bool {
+    matches!(operand.as_literal(), Some(ScalarValue::IntervalMonthDayNano(Some(it))) if it.nanoseconds != 0)
 }

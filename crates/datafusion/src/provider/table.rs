@@ -229,6 +229,7 @@ impl TableProvider for IcebergTable {
             columns,
             limit,
             partitions: state.config().target_partitions(),
+            takes_dynamic_filters: crate::scan::CheckedRouting::is_among(state.physical_optimizers()),
         };
         let scan = Arc::new(ScanExec::plan(request).await?);
         let Some(rest) = rest else { return Ok(scan) };

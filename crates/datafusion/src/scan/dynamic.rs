@@ -8,7 +8,7 @@ use datafusion::logical_expr::{self as logical, Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{self as physical, DynamicFilterPhysicalExpr};
 use datafusion::physical_plan::metrics::Count;
-use sastrugi_spec::expr::{BoundExpr, Comparison, Condition, FileEvaluator};
+use sastrugi_spec::expr::{BoundExpr, FileEvaluator};
 use sastrugi_spec::{Result, ScanTask, SpecId};
 
 use super::{Filters, ScanExec};
@@ -17,7 +17,6 @@ use crate::provider::Columns;
 pub(super) struct Narrowing {
     filters: Vec<Arc<dyn PhysicalExpr>>,
     columns: Columns,
-    may_follow_aggregates: bool,
     skipped: Count,
     /// The filters' generations that the evaluators were made from.
     generations: Vec<u64>,
@@ -29,7 +28,6 @@ impl Narrowing {
         Self {
             filters: scan.dynamic_filters.clone(),
             columns: scan.columns.clone(),
-            may_follow_aggregates: scan.may_follow_aggregates,
             skipped,
             generations: Vec::new(),
             evaluators: HashMap::new(),
@@ -48,13 +46,7 @@ impl Narrowing {
         }
         let evaluator = self.evaluators.entry(task.spec_id()).or_insert_with(|| {
             let all = BoundExpr::all(self.filters.iter().map(|filter| implied(filter, &self.columns, task)));
-            // DataFusion 55 makes `a < min` for `min(a), max(b)` while it has no maximum, and that drops rows which the
-            // maximum needs. Joins never make such strict comparisons.
-            let trusted = all.rewrite(&mut |predicate| match predicate.condition() {
-                Condition::Compare(Comparison::Lt | Comparison::Gt, _) if self.may_follow_aggregates => BoundExpr::True,
-                _ => predicate.clone().into(),
-            });
-            FileEvaluator::new(&trusted, task.spec())
+            FileEvaluator::new(&all, task.spec())
         });
         match evaluator.partition_residual(task.partition().values()) {
             BoundExpr::False => {

@@ -26,6 +26,7 @@ use sastrugi_spec::ScanTask;
 use sastrugi_spec::puffin::DeletionVector;
 
 use super::dynamic::Narrowing;
+use super::nan::with_plain_nans;
 use super::{ScanExec, statistics};
 use crate::error::{external, invalid};
 
@@ -63,18 +64,17 @@ impl ExecutionPlan for ScanExec {
         &self,
         _: FilterPushdownPhase,
         result: ChildPushdownResult,
-        options: &ConfigOptions,
+        _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
         let answer =
             FilterPushdownPropagation::with_parent_pushdown_result(vec![PushedDown::No; result.parent_filters.len()]);
         let offered = result.parent_filters.into_iter().map(|parent| parent.filter);
         let mut dynamic = offered.filter(|filter| filter.is::<DynamicFilterPhysicalExpr>()).peekable();
-        if dynamic.peek().is_none() || self.limit.is_some() {
+        if dynamic.peek().is_none() || self.limit.is_some() || !self.takes_dynamic_filters {
             return Ok(answer);
         }
         let all = self.dynamic_filters.iter().cloned().chain(dynamic).collect();
-        let may_follow_aggregates = options.optimizer.enable_aggregate_dynamic_filter_pushdown;
-        Ok(answer.with_updated_node(Arc::new(Self { may_follow_aggregates, ..self.with_dynamic_filters(all) }) as _))
+        Ok(answer.with_updated_node(Arc::new(self.with_dynamic_filters(all)) as _))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
@@ -115,7 +115,8 @@ impl ExecutionPlan for ScanExec {
             let schema = schema.clone();
             move |batch| {
                 let batch = batch?;
-                let columns = places.iter().filter_map(|place| batch.columns().get(*place)).cloned().collect();
+                let columns =
+                    places.iter().filter_map(|place| batch.columns().get(*place)).map(with_plain_nans).collect();
                 let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
                 Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &rows)?)
             }

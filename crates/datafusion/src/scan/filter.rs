@@ -6,6 +6,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use sastrugi_spec::expr::{self, Comparison, col};
 use sastrugi_spec::{ColumnPath, Field, Schema, Type, Value};
 
+use crate::functions::Function;
 use crate::provider::Columns;
 
 /// `AND` and `OR` that alternate more often than this are left to DataFusion.
@@ -51,6 +52,9 @@ impl<'a> Filters<'a> {
                 parts(Operator::Or).collect::<Option<Vec<_>>>().map(expr::Expr::any)
             }
             Expr::Not(inner) => self.translate(inner, true, depth + 1).map(|inner| !inner),
+            Expr::ScalarFunction(call) if call.name() == Function::AsIs.name() => {
+                self.translate(call.args.first()?, exactly, depth + 1)
+            }
             _ => self.predicate(filter).filter(|predicate| predicate.bind(self.schema).is_ok()),
         }
     }
@@ -89,6 +93,7 @@ impl<'a> Filters<'a> {
     fn column(&self, operand: &Expr) -> Option<expr::Column> {
         let (operand, cast) = match operand {
             Expr::Cast(cast) => (&*cast.expr, Some(cast.field.data_type())),
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus, right }) if is_float_zero(right) => (&**left, None),
             _ => (operand, None),
         };
         let field = self.field(operand).filter(|field| field.ty().is_ordered())?;
@@ -121,6 +126,10 @@ fn operands(chain: &Expr, operator: Operator) -> Vec<&Expr> {
         }
     }
     operands
+}
+
+fn is_float_zero(operand: &Expr) -> bool {
+    matches!(operand.as_literal(), Some(ScalarValue::Float32(Some(0.0)) | ScalarValue::Float64(Some(0.0))))
 }
 
 fn keeps_values(from: &Type, to: &DataType) -> bool {

@@ -4,6 +4,8 @@ mod balance;
 mod dynamic;
 mod exec;
 mod filter;
+mod nan;
+mod routing;
 mod statistics;
 pub(crate) mod wire;
 
@@ -28,6 +30,7 @@ use sastrugi_storage::Storage;
 
 use self::balance::{balance, stored_bytes};
 pub(crate) use self::filter::{Filters, value_of};
+pub(crate) use self::routing::{CheckedRouting, may_misroute};
 use self::statistics::Estimator;
 use crate::error::Result;
 use crate::origin::{Loading, Origin};
@@ -46,6 +49,7 @@ pub(crate) struct Request<'a> {
     pub(crate) columns: Columns,
     pub(crate) limit: Option<usize>,
     pub(crate) partitions: usize,
+    pub(crate) takes_dynamic_filters: bool,
 }
 
 /// Reads tasks, which are shared out over its partitions by size.
@@ -60,8 +64,8 @@ pub struct ScanExec {
     /// Rows to leave out, by data file.
     skipped: Arc<HashMap<String, DeletionVector>>,
     dynamic_filters: Vec<Arc<dyn PhysicalExpr>>,
-    /// Whether `min` and `max` may have made some of those.
-    may_follow_aggregates: bool,
+    /// Whether the optimiser may add to those, which takes a session that checks their routing.
+    takes_dynamic_filters: bool,
     /// One for all partitions, so that each delete file is loaded once.
     reader: Loading<TaskReader>,
     statistics: Arc<Statistics>,
@@ -83,7 +87,8 @@ fn properties(columns: &Columns, partitions: usize) -> Arc<PlanProperties> {
 
 impl ScanExec {
     pub(crate) async fn plan(request: Request<'_>) -> Result<Self> {
-        let Request { table, origin, snapshot, scan, filter, columns, limit, partitions } = request;
+        let Request { table, origin, snapshot, scan, filter, columns, limit, partitions, takes_dynamic_filters } =
+            request;
         let scan = scan.select(columns.sources().iter().map(|field| ColumnPath::new([field.name()])));
         let scan = limit.into_iter().fold(scan, |scan, rows| scan.limit(rows as u64));
         let (planning, ranges) = plan_with_ranges(scan).await?;
@@ -104,7 +109,7 @@ impl ScanExec {
             limit,
             skipped: Arc::default(),
             dynamic_filters: Vec::new(),
-            may_follow_aggregates: false,
+            takes_dynamic_filters,
             reader: future::ok(reader).boxed().shared(),
             statistics: Arc::new(statistics),
             planning_counts: counts.iter().map(|(name, count)| (name.to_owned(), count)).collect(),
@@ -130,7 +135,7 @@ impl ScanExec {
             limit: None,
             skipped,
             dynamic_filters: Vec::new(),
-            may_follow_aggregates: false,
+            takes_dynamic_filters: false,
             reader: future::ok(reader_of(storage)).boxed().shared(),
             planning_counts: Vec::new(),
             metrics: ExecutionPlanMetricsSet::new(),

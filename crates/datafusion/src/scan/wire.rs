@@ -26,7 +26,6 @@ pub(crate) struct SentScan {
     /// The name of each column, and the field that it shows.
     shown: Vec<(String, sastrugi_spec::Schema)>,
     limit: Option<usize>,
-    may_follow_aggregates: bool,
     /// Deletion vectors in hexadecimal.
     skipped: HashMap<String, String>,
     planning_counts: Vec<(String, u64)>,
@@ -102,7 +101,6 @@ impl SentScan {
             description: scan.description.clone(),
             shown: shown.collect::<Result<_>>()?,
             limit: scan.limit,
-            may_follow_aggregates: scan.may_follow_aggregates,
             planning_counts: scan.planning_counts.clone(),
             columns: columns.1,
             specs: specs.1,
@@ -133,7 +131,7 @@ impl SentScan {
             columns,
             partitions,
             limit: self.limit,
-            may_follow_aggregates: self.may_follow_aggregates,
+            takes_dynamic_filters: false,
             dynamic_filters: Vec::new(),
             reader: reader.boxed().shared(),
             planning_counts: self.planning_counts,

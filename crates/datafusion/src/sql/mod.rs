@@ -22,7 +22,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use sastrugi_catalog::Table;
 use sastrugi_spec::{Error, ErrorKind};
 
-pub(crate) use self::bind::{Binder, view_columns, view_text};
+pub(crate) use self::bind::{Binder, is_key_list, view_columns, view_text};
 pub(crate) use self::change::HIDDEN_PREFIX;
 use self::cursor::Cursor;
 use self::names::{Place, Scope};

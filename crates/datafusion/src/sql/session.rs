@@ -15,7 +15,7 @@ use super::types::ColumnTypes;
 use super::using::{change_settings, register};
 use crate::IcebergCatalog;
 use crate::functions::functions;
-use crate::meaning::{CheckedWrites, Operands, SqlMeaning};
+use crate::meaning::{CheckedWrites, Operands, Shields, SqlMeaning, correct_logical_rules, correct_physical_rules};
 use crate::settings::Settings;
 
 /// A DataFusion session that runs every statement on Iceberg tables. Clones share their catalogs and settings.
@@ -55,8 +55,8 @@ impl Session {
 
     /// A session in a context of your own, with its memory limit, functions, analyzer rules and other tables.
     ///
-    /// The context gains our functions, our options, and our rules for types, which replace any
-    /// `TypePlanner` that it has.
+    /// The context gains our functions, our options, our rules against DataFusion's wrong results, and our rules for
+    /// types, which replace any `TypePlanner` that it has.
     pub fn from_context(context: SessionContext) -> Self {
         let shared = context.state_ref();
         let mut state = shared.write();
@@ -68,7 +68,10 @@ impl Session {
         builder.scalar_functions().get_or_insert_default().extend(functions());
         let rules = &mut builder.analyzer().get_or_insert_default().rules;
         rules.insert(0, Arc::new(SqlMeaning));
+        rules.push(Arc::new(Shields));
         rules.push(Arc::new(CheckedWrites));
+        correct_logical_rules(&mut builder.optimizer().get_or_insert_default().rules);
+        correct_physical_rules(&mut builder.physical_optimizers().get_or_insert_default().rules);
         *state = builder.build();
         // In DataFusion 55 the first drops rows that other aggregates need, and the second breaks plans with structs.
         let optimizer = &mut state.config_mut().options_mut().optimizer;

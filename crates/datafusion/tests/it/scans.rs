@@ -94,6 +94,44 @@ async fn dynamic_filters_change_no_result() {
 }
 
 #[tokio::test]
+async fn a_filter_reaches_the_scan_through_a_negation_and_an_outer_join() {
+    let lab = Lab::new(NAMESAKES).await;
+    assert_eq!(lab.metric("SELECT k FROM a WHERE NOT (id < 91 OR k % 2 = 0)", "output_rows").await, 10);
+    let outer = "SELECT b.id FROM b LEFT JOIN c ON b.k = c.k WHERE c.id NOT IN (1005, 1006)";
+    assert_eq!(lab.metric(outer, "output_rows").await, 2);
+}
+
+const NAMESAKES: &str = "
+    CREATE TABLE a AS SELECT value AS id, value AS k FROM range(1, 101);
+    CREATE TABLE b AS SELECT value + 1000 AS id, value AS k FROM range(1, 201);
+    CREATE TABLE c AS SELECT value + 1000 AS id, value AS k FROM range(5, 8);";
+const OF_THREE: &str = "SELECT a.id, b.id FROM a JOIN b ON a.k = b.k JOIN c ON c.id = b.id";
+
+#[tokio::test]
+async fn a_dynamic_filter_reaches_no_namesake_of_its_column() {
+    let lab = Lab::new(NAMESAKES).await;
+    for threshold in [0, 1_000_000] {
+        lab.run(&format!("SET datafusion.optimizer.hash_join_single_partition_threshold = {threshold}")).await;
+        lab.check(OF_THREE, &["5|1005", "6|1006", "7|1007"]).await;
+        lab.check(
+            "SELECT s.id FROM c JOIN (SELECT id FROM b WHERE EXISTS (SELECT 1 FROM a WHERE a.k + 1000 = b.id AND a.id < b.k + 1)) s
+             ON s.id = c.id",
+            &["1005", "1006", "1007"],
+        )
+        .await;
+    }
+    // Namesakes above the join, or of another column than its key, take nothing away.
+    assert_eq!(lab.metric("SELECT * FROM b JOIN c ON b.id = c.id", "output_rows").await, 6);
+    let aside = "SELECT a.id, b.id FROM a JOIN (SELECT id, k AS j FROM b) b ON k = j JOIN c ON c.k = j";
+    assert!(lab.metric(aside, "output_rows").await <= 106);
+
+    let plain = SessionContext::new();
+    plain.register_catalog("lake", lab.session.context().catalog("lake").unwrap());
+    let qualified = OF_THREE.replace("FROM ", "FROM lake.db.").replace("JOIN ", "JOIN lake.db.");
+    assert_eq!(lines(&plain.sql(&qualified).await.unwrap().collect().await.unwrap()).len(), 3);
+}
+
+#[tokio::test]
 async fn the_optimiser_gets_rows_ranges_and_distinct_counts() {
     let lab = Lab::new(&format!("{EVENTS} CALL system.compute_table_stats('events')")).await;
     let scan = nodes(&lab.executed("SELECT id, part FROM events WHERE id >= 950").await.1, "IcebergScanExec").remove(0);

@@ -6,7 +6,8 @@ use datafusion::sql::sqlparser::ast::{
     self, Expr, Ident, SelectItem, SetExpr, SetOperator, SetQuantifier, TableFactor,
 };
 
-use crate::error::{Result, refuse};
+use super::merged_keys::bare_key_in_where;
+use crate::error::{Result, invalid, refuse};
 
 pub(super) fn query(query: &mut ast::Query) -> Result<()> {
     refuse(&[(
@@ -77,6 +78,9 @@ pub(super) fn select(select: &mut ast::Select) -> Result<()> {
         ("EXCLUDE after a list of columns", select.exclude.is_some()),
         ("SELECT INTO (use CREATE TABLE AS)", select.into.is_some()),
     ])?;
+    if let Some(key) = bare_key_in_where(select) {
+        return invalid(format_args!("in WHERE, the key {key} of USING needs its table's name"));
+    }
     if let ast::GroupByExpr::Expressions(keys, modifiers) = &mut select.group_by
         && let [modifier @ (ast::GroupByWithModifier::Rollup | ast::GroupByWithModifier::Cube)] = modifiers.as_slice()
     {

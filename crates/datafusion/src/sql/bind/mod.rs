@@ -6,6 +6,7 @@
 mod clauses;
 mod depth;
 mod lookup;
+mod merged_keys;
 mod parsing;
 mod planner;
 mod rewrite;
@@ -34,6 +35,7 @@ use sastrugi_spec::IdentifierCase;
 use sastrugi_spec::limits::MAX_VIEW_DEPTH;
 
 pub(crate) use self::depth::{flatten_expression, on_large_stack};
+pub(crate) use self::merged_keys::is_key_list;
 pub(crate) use self::parsing::{Surveyed, explained, parse, template};
 use self::parsing::{end_of, identifiers};
 pub(crate) use self::planner::{Planner, plan_expression};

@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 
+use super::merged_keys::{MergedKeys, mark_joins};
 use super::rewrite::BoundTables;
 use super::template;
 use crate::error::Result;
@@ -30,6 +31,7 @@ impl Planner {
             options.catalog.default_catalog.clear();
         }
         state.register_relation_planner(Arc::new(tables))?;
+        state.register_relation_planner(Arc::new(MergedKeys::default()))?;
         Ok(Self(state))
     }
 
@@ -61,6 +63,7 @@ fn select_all(from: Vec<ast::TableWithJoins>) -> Result<Box<ast::Query>> {
     let mut query = template("SELECT *")?;
     if let ast::SetExpr::Select(select) = &mut *query.body {
         select.from = from;
+        select.from.iter_mut().for_each(mark_joins);
     }
     Ok(query)
 }

@@ -14,9 +14,10 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Expr, Ident, ObjectName, TableFactor, VisitorMut};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
+use super::merged_keys::mark_joins;
 use super::survey::{self, Survey};
 use super::{Relation, clauses, end_of, identifiers, stars};
-use crate::error::{Fault, Result, invalid};
+use crate::error::{Fault, Result, invalid, refuse};
 use crate::functions::Function;
 use crate::sql::names::in_quotes;
 use crate::sql::text::is_word;
@@ -163,6 +164,8 @@ impl<'a> Rewriter<'a> {
             {
                 clauses::to_type(take(expression), ast::DataType::Timestamp(None, ast::TimezoneInfo::WithTimeZone))
             }
+            // DataFusion takes its pattern for a regular expression.
+            Expr::SimilarTo { .. } => return refuse(&[("SIMILAR TO (use LIKE or ~)", true)]),
             // The name of a catalog does not fold.
             Expr::CompoundIdentifier(parts) if parts.len() > 3 && parts[0].quote_style.is_none() => {
                 let mut catalogs = self.relations.values().filter_map(|relation| relation.reference.catalog());
@@ -206,6 +209,18 @@ impl VisitorMut for Rewriter<'_> {
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Fault> {
         flow(self.table(factor))
+    }
+
+    fn post_visit_select(&mut self, select: &mut ast::Select) -> ControlFlow<Fault> {
+        select.from.iter_mut().for_each(mark_joins);
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Fault> {
+        if let TableFactor::NestedJoin { table_with_joins, .. } = factor {
+            mark_joins(table_with_joins);
+        }
+        ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, expression: &mut Expr) -> ControlFlow<Fault> {
