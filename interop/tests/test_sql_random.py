@@ -10,12 +10,17 @@ import duckdb
 import pytest
 
 from peers.cluster import cluster
+from peers.process import CommandFailed
 from peers.random_sql import NAMES, ROWS, RandomSql
 from peers.sastrugi import Sastrugi
 
 SEEDS = range(*map(int, os.environ.get("SASTRUGI_SQL_SEEDS", "0..2").split("..")))
 MOST_ROWS = 3000
 MODES = ("merge-on-read", "copy-on-write")
+# DataFusion fails so on a few valid queries, as the limits in docs/sql.md say.
+KNOWN_ERRORS = ("Ambiguous reference to unqualified field", "Expects PARTITION BY expression to be ordered")
+
+Rows = list[tuple[int | None, ...]]
 
 
 class Engines:
@@ -39,20 +44,29 @@ class Engines:
         queries = (self.sql.query() for _ in range(wanted))
         return [(it, it) for it in queries if len(self.duck.execute(it).fetchmany(MOST_ROWS)) < MOST_ROWS]
 
+    def answers(self, statements: Sequence[str], *options: str) -> list[Rows | None]:
+        """The rows of each, or None for one that meets a known error."""
+        found: list[Rows | None] = []
+        while rest := statements[len(found) :]:
+            self.script.write_text(";\n".join([*self.settings, *(f"{it};\nSELECT 1 AS done" for it in rest)]))
+            try:
+                found += results(self.ours.run("sql", "--file", self.script, "--format", "jsonl", *options).decode())
+            except CommandFailed as failure:
+                assert any(known in failure.stderr for known in KNOWN_ERRORS), failure.stderr
+                found += [*results(failure.stdout), None]
+        return found
+
     def compare(self, cases: Sequence[tuple[str, str]], *options: str) -> None:
         """Each case is our statements and DuckDB's, which end in a query."""
-        statements = [*self.settings, *(f"{ours};\nSELECT 1 AS done" for ours, _ in cases)]
-        self.script.write_text(";\n".join(statements))
-        answers = results(self.ours.run("sql", "--file", self.script, "--format", "jsonl", *options))
-        with_rows = 0
+        answers = self.answers([ours for ours, _ in cases], *options)
         for (ours, theirs), rows in zip(cases, answers, strict=True):
-            assert Counter(rows) == Counter(self.duck.execute(theirs).fetchall()), ours
-            with_rows += bool(rows)
-        assert with_rows > len(cases) / 3
+            assert rows is None or Counter(rows) == Counter(self.duck.execute(theirs).fetchall()), ours
+        assert answers.count(None) <= 2
+        assert sum(map(bool, answers)) > len(cases) / 3
 
 
-def results(output: bytes) -> Iterator[list[tuple[int | None, ...]]]:
-    rows: list[tuple[int | None, ...]] = []
+def results(output: str) -> Iterator[Rows]:
+    rows: Rows = []
     for row in map(json.loads, output.splitlines()):
         if "done" in row:
             yield rows

@@ -1,6 +1,7 @@
 //! Rules for where DataFusion would give other values than Spark, DuckDB and our own filters do.
 
 mod correlation;
+mod logical;
 mod membership;
 mod nanoseconds;
 mod operands;
@@ -9,7 +10,6 @@ mod physical;
 mod shield;
 mod top_rows;
 mod zeros;
-mod zones;
 
 use std::sync::Arc;
 
@@ -24,11 +24,11 @@ use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Union, cas
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
 
+pub(crate) use self::logical::correct_logical_rules;
 pub(crate) use self::operands::{Operands, retyped};
 pub(crate) use self::overflow::CheckedWrites;
 pub(crate) use self::physical::correct_physical_rules;
 pub(crate) use self::shield::Shields;
-pub(crate) use self::zones::correct_logical_rules;
 use crate::sql::is_key_list;
 
 /// Runs before DataFusion coerces types.

@@ -222,6 +222,14 @@ async fn the_first_rows_of_a_union_are_found_though_each_branch_has_its_own_tag(
 }
 
 #[tokio::test]
+async fn each_join_of_a_chain_keeps_its_own_rule_for_nulls() {
+    let lab = Lab::new(X_AND_Y).await;
+    lab.check("SELECT x.a FROM x JOIN y ON x.a = y.a JOIN y z ON x.a IS NOT DISTINCT FROM z.a", &["1"]).await;
+    lab.check("SELECT x.a FROM x JOIN y ON x.a IS NOT DISTINCT FROM y.a JOIN range(1) ON value = 0", &["1", "NULL"])
+        .await;
+}
+
+#[tokio::test]
 async fn no_row_has_no_distinct_value() {
     let lab =
         Lab::new("CREATE TABLE t (a INT, b INT, c INT, d INT); INSERT INTO t VALUES (1, 1, 1, 3), (1, 1, 3, 5)").await;
